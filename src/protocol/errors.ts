@@ -1,0 +1,80 @@
+/** Every code that Holdline reports, with the HTTP status that carries it. */
+export const ERROR_STATUS = {
+  // Requests
+  invalid_request: 400,
+  invalid_config: 400,
+  unauthorized: 401,
+  token_expired: 401,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  session_closed: 409,
+  too_large: 413,
+  rate_limited: 429,
+
+  // Definition and deployment
+  invalid_definition: 500,
+  missing_secret: 500,
+  storage_too_new: 500,
+  internal: 500,
+  unavailable: 503,
+
+  // A caller's socket
+  malformed_frame: 400,
+  frame_too_large: 413,
+  flooding: 429,
+  slow_consumer: 429,
+  out_of_sequence: 400,
+  superseded: 409,
+
+  // The model
+  model_auth: 502,
+  model_rejected: 502,
+  model_quota: 503,
+  model_unavailable: 503,
+  model_silent: 504,
+
+  // Tools and actions
+  unknown_tool: 400,
+  invalid_arguments: 400,
+  tool_failed: 502,
+  tool_timeout: 504,
+  result_too_large: 502,
+  host_not_allowed: 403,
+  task_budget_exceeded: 429,
+  task_ended: 409,
+  policy_denied: 403,
+  unverified_caller: 403,
+  handoff_refused: 409,
+
+  // Sessions
+  budget_exceeded: 429,
+  wait_exceeded: 503,
+  caller_gone: 408,
+  nobody_came: 503,
+} as const satisfies Record<string, number>;
+
+export type ErrorCode = keyof typeof ERROR_STATUS;
+
+export interface ErrorBody {
+  code: ErrorCode;
+  message: string;
+}
+
+/** The message is shown to whoever caused the error, so it names the cause and holds no secret. */
+export class HoldlineError extends Error {
+  override readonly name = "HoldlineError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** Other errors may quote a URL or a header, so only our own keep their message. */
+export function errorBody(error: unknown): ErrorBody {
+  return error instanceof HoldlineError
+    ? { code: error.code, message: error.message }
+    : { code: "internal", message: "Something went wrong inside Holdline." };
+}
