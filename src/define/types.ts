@@ -1,0 +1,135 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { Metadata } from "../protocol/identity.ts";
+import type { Price, Scheduling, VideoFrame } from "../protocol/model.ts";
+import type { Fetch, Json, JsonObject } from "../protocol/ports.ts";
+import type { RunConfig } from "../protocol/run-config.ts";
+import type { Action } from "./action.ts";
+
+/** Any schema library that validates and can describe itself, such as Zod. */
+export type Schema<Output = unknown> = StandardSchemaV1<unknown, Output> &
+  StandardJSONSchemaV1<unknown, Output>;
+
+export interface SessionInfo {
+  tenantId: string;
+  userId: string;
+  /** False for a phone caller whom the app has not checked. */
+  verified: boolean;
+  sessionId: string;
+  taskId: string;
+  agent: string;
+  metadata: Metadata;
+}
+
+/** The variables and secrets of the Worker that the code runs in, without Holdline's own. */
+export type Env = Readonly<Record<string, string | undefined>>;
+
+export interface WorkContext extends SessionInfo {
+  /** Aborts on cancellation, at the deadline, and when the task ends. */
+  signal: AbortSignal;
+  /** Reaches only the listed `hosts`, within the task's budget, and only while the task runs. */
+  fetch: Fetch;
+  env: Env;
+  traceparent: string;
+  /** A short-lived JWT that tells a backend whom this work is for. */
+  signedGrant(audience: string): Promise<string>;
+}
+
+/** Durable, and shared by a session's agents. Writes commit with the tool's result. */
+export interface SessionStateStore {
+  get(key: string): Json | undefined;
+  /** Undefined removes the key. */
+  set(key: string, value: Json | undefined): void;
+}
+
+export interface ToolContext extends WorkContext {
+  state: SessionStateStore;
+}
+
+export interface StreamContext extends ToolContext {
+  /** The caller's video. Each step yields the newest frame not yet seen. */
+  frames(): AsyncIterable<VideoFrame>;
+  /** Waits, and rejects when the stream is stopped. */
+  sleep(ms: number): Promise<void>;
+}
+
+export interface WorkLimits {
+  timeoutMs: number;
+  maxRequests: number;
+  maxBytes: number;
+  hosts: readonly string[] | ((env: Env) => readonly string[]);
+}
+
+export interface Callable<Input = unknown> {
+  name: string;
+  description: string;
+  input: Schema<Input>;
+  /** `input` as JSON Schema. */
+  parameters: JsonObject;
+  limits: WorkLimits;
+  /** Whether a caller who has not been verified may use it. */
+  allowUnverified: boolean;
+}
+
+/** A read: it may be cancelled, and may run again after a crash. */
+export interface Tool<Input = unknown> extends Callable<Input> {
+  kind: "read";
+  /** Lets the conversation go on meanwhile, and says when the result is spoken. */
+  background?: Scheduling;
+  run(input: Input, ctx: ToolContext): unknown;
+}
+
+/** It starts again from the beginning after a crash. */
+export interface StreamingTool<Input = unknown> extends Callable<Input> {
+  kind: "stream";
+  /** `SILENT` updates only inform the model. With `WHEN_IDLE` it may speak of them at a pause. */
+  updates: "SILENT" | "WHEN_IDLE";
+  run(input: Input, ctx: StreamContext): AsyncIterable<unknown>;
+}
+
+export type AnyTool = Tool | StreamingTool | Action;
+
+export interface InstructionContext extends SessionInfo {
+  state: Readonly<JsonObject>;
+}
+
+export interface Agent {
+  name: string;
+  /** Tells other agents when to hand off to this one. */
+  description?: string;
+  instruction: string | ((ctx: InstructionContext) => string);
+  /** Tells the agent how to open the call. Without it, the caller speaks first. */
+  greeting?: string;
+  tools: readonly AnyTool[];
+  /** Agent names. */
+  handoffs: readonly string[];
+  config: RunConfig;
+}
+
+export interface CallerCheck {
+  /** What the agent asks the caller to key in, such as "their six-digit PIN". */
+  asksFor: string;
+  maxAttempts: number;
+  limits: WorkLimits;
+  /** Returns the user whom the digits prove the caller to be, or null. */
+  check(
+    attempt: { digits: string; callerId: string | undefined },
+    ctx: WorkContext,
+  ): string | null | Promise<string | null>;
+}
+
+export interface PhoneOptions {
+  /** Played before anything else, and journaled. */
+  notice?: string;
+  verify?: CallerCheck;
+}
+
+export interface App {
+  /** The first is where a call starts by default. */
+  agents: readonly [Agent, ...Agent[]];
+  config: RunConfig;
+  /** By model; laid over the built-in table. */
+  prices: Readonly<Record<string, Price>>;
+  /** Runs on text before it is stored. */
+  redact(text: string): string;
+  phone: PhoneOptions;
+}

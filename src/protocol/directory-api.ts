@@ -1,0 +1,115 @@
+/** What Sessions and Ledgers tell a tenant's Directory, and ask of it. */
+import type { CloseReason, SessionState } from "./events.ts";
+import type { Metadata } from "./identity.ts";
+import type { ActionStatus, LedgerAddress } from "./ledger-api.ts";
+import type { Usage } from "./model.ts";
+import type { Brake, Policy } from "./policy.ts";
+import type { Json, JsonObject } from "./ports.ts";
+
+/** Totals since the session began, so that a report sent twice counts once. */
+export interface SessionCounters extends Usage {
+  turns: number;
+  llmCalls: number;
+  toolCalls: number;
+  /** Of the turns whose price is known. */
+  costUsd: number;
+  /** The other turns, at the dearest known rates. Budgets count both. */
+  unpricedUsd: number;
+  connections: number;
+  connectedMs: number;
+  /** Recoveries that have ended, well or badly. Planned rotations are not among them. */
+  recoveries: number;
+  failedRecoveries: number;
+  recoveryMs: number;
+  /** Times that speech was lost. */
+  gaps: number;
+  replies: number;
+  replyMs: number;
+  waitMs: number;
+  takeovers: number;
+  orphans: number;
+  recordingBytes: number;
+}
+
+/** A copy of a session for the indexes. The highest `revision` wins. */
+export interface SessionSummary {
+  id: string;
+  revision: number;
+  userId: string;
+  taskId: string;
+  traceId: string;
+  agent: string;
+  channel: string;
+  state: SessionState;
+  metadata: Metadata;
+  policyVersion: number;
+  createdAt: number;
+  updatedAt: number;
+  closedAt?: number;
+  closeReason?: CloseReason;
+  /** `number` tells one takeover from the next. */
+  takeover?: { number: number; status: "requested" | "active"; reason: string; since: number };
+  counters: SessionCounters;
+  /** Retention or erasure has removed the session: drop its row, and keep its counts. */
+  erased?: boolean;
+}
+
+export interface ApprovalRecord {
+  id: string;
+  by: "caller" | "operator";
+  status: "pending" | "approved" | "rejected" | "expired" | "withdrawn";
+  requestedAt: number;
+  expiresAt: number;
+  /** A user id, or the name of an operator's key. */
+  decidedBy?: string;
+  decidedAt?: number;
+}
+
+/** One line of an action's history: an attempt, a lookup, a compensation, an operator's act. */
+export interface Evidence {
+  at: number;
+  kind: string;
+  detail: string;
+  by?: string;
+}
+
+/** A copy of one generation of one step, for the indexes. The highest `revision` wins. */
+export interface ActionSummary {
+  /** The same as the receipt's `reference`. */
+  id: string;
+  revision: number;
+  address: LedgerAddress;
+  action: string;
+  step: string;
+  generation: number;
+  status: ActionStatus;
+  userId: string;
+  /** Every session and task that asked for it, the first one first. */
+  sessionIds: string[];
+  taskIds: string[];
+  traceId: string;
+  metadata: Metadata;
+  args?: JsonObject;
+  result?: Json;
+  reason?: string;
+  attempts: number;
+  /** Effects beyond the first. A rise applies the tenant's brake. */
+  duplicates: number;
+  approvals: ApprovalRecord[];
+  evidence: Evidence[];
+  createdAt: number;
+  updatedAt: number;
+}
+
+export interface Standing {
+  policy: Policy;
+  brake: Brake;
+  /** By all of the tenant's sessions since midnight UTC, as last reported. */
+  spentTodayUsd: number;
+}
+
+export interface DirectoryForObjects {
+  standing(): Promise<Standing>;
+  reportSession(summary: SessionSummary): Promise<Standing>;
+  reportAction(summary: ActionSummary): Promise<void>;
+}

@@ -1,0 +1,152 @@
+/** The journal's vocabulary. Events are stored, so a field once released keeps its meaning. */
+import type { ErrorBody } from "./errors.ts";
+import type { Metadata } from "./identity.ts";
+import type { Receipt } from "./ledger-api.ts";
+import type { Source, Usage } from "./model.ts";
+import type { Json, JsonObject } from "./ports.ts";
+
+export const SESSION_STATES = [
+  "queued",
+  "connecting",
+  "live",
+  "recovering",
+  "parked",
+  "closing",
+  "closed",
+] as const;
+export type SessionState = (typeof SESSION_STATES)[number];
+
+export type Speaker = "user" | "agent" | "operator";
+
+/** How a model connection got its context. */
+export type Rung = "fresh" | "resume" | "rebuild" | "fallback";
+
+export type ConnectCause =
+  | "start"
+  | "failure"
+  | "restart"
+  | "rotation"
+  | "handoff"
+  | "update"
+  | "compaction"
+  | "wake"
+  | "takeover";
+
+export type GapCause =
+  | "not_replayable" // the caller no longer has the speech, or never could resend it
+  | "overflow" // more was held than the limit allows
+  | "refused" // the input kept killing the link
+  | "unheard" // the model never reacted to it
+  | "untranscribed" // the model answered it, but gave no transcript
+  | "boundary"; // where one turn's speech ended could not be told
+
+export type CloseReason = "caller" | "api" | "agent" | "budget" | "abandoned" | "error" | "erased";
+
+export interface ReportedTask {
+  callId: string;
+  name: string;
+  kind: "read" | "stream" | "action";
+  fate: "finished" | "cancelled" | "withdrawn" | "handed_over";
+  /** It ignored its abort signal, and was fenced. */
+  orphan?: boolean;
+  reference?: string;
+}
+
+export interface FinalReport {
+  reason: CloseReason;
+  error?: ErrorBody;
+  tasks: ReportedTask[];
+  orphans: number;
+  /** Null if any turn ran on a model of unknown price. */
+  costUsd: number | null;
+}
+
+/** `turn` numbers an exchange: what the caller said, the work it caused, and the answer. */
+export type EventBody =
+  | { type: "state"; state: SessionState }
+  | {
+      type: "utterance";
+      turn: number;
+      role: Speaker;
+      text: string;
+      via: "speech" | "text" | "history";
+      /** The agent or operator who spoke. */
+      name?: string;
+      interrupted?: boolean;
+      /** Words that were transcribed late. They follow the turn's earlier ones. */
+      continues?: boolean;
+    }
+  /** An answer that a fault cut off. The model does not remember it, and answers again. */
+  | { type: "answer.cut"; turn: number; text: string }
+  | { type: "playback"; turn: number; heardMs: number }
+  | {
+      type: "usage";
+      turn: number;
+      model: string;
+      usage: Usage;
+      costUsd?: number | null;
+      startedAt: number;
+      replyMs?: number;
+    }
+  | { type: "code"; turn: number; code?: string; result?: string }
+  | { type: "sources"; turn: number; sources: Source[] }
+  | {
+      type: "tool";
+      turn: number;
+      callId: string;
+      name: string;
+      args?: JsonObject;
+      status: "started" | "succeeded" | "failed" | "cancelled";
+      result?: Json;
+      error?: ErrorBody;
+      startedAt: number;
+    }
+  | { type: "action.requested"; turn: number; callId: string; name: string; args: JsonObject }
+  | { type: "receipt"; turn: number; callId: string; receipt: Receipt }
+  | { type: "handoff"; turn: number; from: string; to: string; by?: string }
+  | { type: "context"; turn: number; text?: string; by: string }
+  | { type: "agent.updated"; by: string }
+  | {
+      type: "connected";
+      connection: number;
+      agent: string;
+      model: string;
+      rung: Rung;
+      cause: ConnectCause;
+      startedAt: number;
+      replayedFrames: number;
+    }
+  | { type: "disconnected"; connection: number; startedAt: number; error?: ErrorBody }
+  | { type: "caller"; status: "joined" | "left"; kind: string }
+  | { type: "gap"; turn: number; cause: GapCause }
+  | { type: "notice"; text: string }
+  | { type: "verification"; verified: boolean; attemptsLeft: number }
+  | {
+      type: "takeover";
+      status: "requested" | "active" | "returned" | "expired" | "transferred";
+      by?: string;
+      reason?: string;
+    }
+  | { type: "budget"; status: "warning" | "exceeded"; budget: string; used: number; limit: number }
+  | ({ type: "error" } & ErrorBody)
+  | { type: "closed"; report: FinalReport; by?: string };
+
+export type SessionEvent = EventBody & { seq: number; at: number; metadata?: Metadata };
+
+export type EventOf<Type extends EventBody["type"]> = Extract<SessionEvent, { type: Type }>;
+
+/** What a caller is told as it happens. Signals are not stored and never replayed. */
+export type Signal =
+  /** The audio that follows belongs to this turn. */
+  | { type: "speaking"; turn: number }
+  /** No more audio is coming for this turn. */
+  | { type: "spoken"; turn: number }
+  /** Barge-in, or an answer cut by a fault: stop playing at once. */
+  | { type: "interrupted"; turn: number }
+  /** Append to the turn's caption. Its `utterance` event replaces the caption. */
+  | { type: "caption"; turn: number; role: Speaker; text: string }
+  /** Forget the captions of this turn and later ones: a replay will say them again. */
+  | { type: "retract"; turn: number }
+  | { type: "tool.started"; turn: number; callId: string; name: string }
+  | { type: "tool.update"; callId: string; name: string; update: Json }
+  | { type: "queue"; position: number };

@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { LIMITS } from "./limits.ts";
+
+export const TenantId = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w-]{0,62}$/, "Use 1 to 63 letters, digits, hyphens or underscores.");
+
+export const Jurisdiction = z.enum(["eu", "us", "fedramp", "fedramp-high"]);
+
+/** Enough to find a tenant's objects, since a jurisdiction changes where a name leads. */
+export const Tenant = z.strictObject({ id: TenantId, jurisdiction: Jurisdiction.optional() });
+export type Tenant = z.infer<typeof Tenant>;
+
+export const LocationHint = z.enum([
+  "wnam",
+  "enam",
+  "sam",
+  "weur",
+  "eeur",
+  "apac",
+  "apac-ne",
+  "apac-se",
+  "oc",
+  "afr",
+  "me",
+]);
+export type LocationHint = z.infer<typeof LocationHint>;
+
+export const Metadata = z
+  .record(z.string().min(1).max(64), z.union([z.string().max(512), z.number(), z.boolean()]))
+  .refine(
+    (entries) => Object.keys(entries).length <= LIMITS.metadataEntries,
+    `Use at most ${LIMITS.metadataEntries} entries.`,
+  );
+export type Metadata = z.infer<typeof Metadata>;
+
+/** Whom a piece of work is for. */
+export interface Principal {
+  tenant: Tenant;
+  userId: string;
+  /** False for a phone caller whom the app has not checked; `userId` is then no real user's. */
+  verified: boolean;
+  sessionId: string;
+  taskId: string;
+  /** The task's one trace: 32 hex digits. */
+  traceId: string;
+  metadata: Metadata;
+}

@@ -1,0 +1,29 @@
+/** Limits on what callers, models and tools may send. Each sits well above real use. */
+export const LIMITS = {
+  /** One audio frame: 10 s. Clients send 20 to 100 ms. */
+  audioFrameBytes: 320_000,
+  /** One JSON frame; the largest is a video frame in base64. */
+  jsonFrameBytes: 1_500_000,
+  textChars: 16_000,
+  /** A socket may burst this much, as a replay does, and then keep up the rates below. */
+  burstFrames: 20_000,
+  burstBytes: 12_000_000,
+  framesPerSecond: 1000,
+  bytesPerSecond: 2_000_000,
+  /** Typed messages that the model has not answered yet. */
+  unansweredTexts: 100,
+  /** Input held for replay, on either side: two minutes of audio. */
+  heldInputBytes: 3_840_000,
+  /** What a peer may leave unread before its socket is closed. */
+  unreadBytes: 8_000_000,
+  historyTurns: 200,
+  historyChars: 64_000,
+  metadataEntries: 32,
+  toolArgumentBytes: 64_000,
+  toolResultBytes: 2_000_000,
+  /** What the journal keeps of one tool result. */
+  journaledResultBytes: 8000,
+  openToolCalls: 32,
+  stateBytes: 64_000,
+  requestBodyBytes: 512_000,
+} as const;

@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { LocationHint } from "./identity.ts";
+import { Budget } from "./run-config.ts";
+
+const Name = z.string().min(1).max(200);
+const Names = z.array(Name).max(500);
+
+const Route = z.strictObject({
+  /** Names one of the gateway's model credentials. */
+  credential: z
+    .string()
+    .regex(/^[A-Z0-9_]{1,32}$/)
+    .optional(),
+  region: z
+    .string()
+    .regex(/^[a-z0-9-]{1,40}$/)
+    .optional(),
+});
+export type Route = z.infer<typeof Route>;
+
+/** What a tenant may do. A list that is absent allows everything. */
+export const PolicyRules = z.strictObject({
+  agents: Names.optional(),
+  tools: Names.optional(),
+  models: Names.optional(),
+  /** Raises the approval that an action needs. It never lowers the action's own. */
+  approvals: z.record(Name, z.enum(["caller", "operator"])).optional(),
+  /** Caps on each session's budget. */
+  limits: Budget.partial().optional(),
+  dailyCostUsd: z.number().positive().default(1000),
+  maxConcurrentSessions: z.int().positive().optional(),
+  recording: z.boolean().default(true),
+  retentionDays: z.number().positive().max(3650).default(30),
+  /** The pages that may open a caller's socket. */
+  origins: Names.optional(),
+  route: Route.optional(),
+  routeByLocation: z.partialRecord(LocationHint, Route).optional(),
+});
+export type PolicyRules = z.infer<typeof PolicyRules>;
+
+export type Policy = PolicyRules & { version: number };
+
+/** `approval`: high-risk actions all need an operator. `stop`: no action runs. */
+export type Brake = "off" | "approval" | "stop";
+
+export function allows(policy: Policy, list: "agents" | "tools" | "models", name: string): boolean {
+  return policy[list]?.includes(name) ?? true;
+}

@@ -1,0 +1,95 @@
+/** The contract between the gateway's routes and one Session. `by` is the name of an API key. */
+import type { SessionSummary } from "./directory-api.ts";
+import type { FinalReport, SessionEvent } from "./events.ts";
+import type { Marks } from "./frames.ts";
+import type { Principal } from "./identity.ts";
+import type { Receipt } from "./ledger-api.ts";
+import type { HistoryTurn } from "./model.ts";
+import type { Policy, Route } from "./policy.ts";
+import type { RunConfig } from "./run-config.ts";
+
+export interface SessionInit {
+  principal: Principal;
+  parentSpanId?: string;
+  agent: string;
+  /** Such as `web` or `phone`. */
+  channel: string;
+  /** A hint for the app's identity check, and no proof. */
+  callerId?: string;
+  /** What the caller was told before the agent spoke. */
+  notice?: string;
+  /** The session's own layer, already checked against the app and the policy. */
+  config: RunConfig;
+  policy: Policy;
+  spentTodayUsd: number;
+  route: Route;
+  history: HistoryTurn[];
+}
+
+export interface OpenWork {
+  callId: string;
+  name: string;
+  kind: "read" | "stream" | "action";
+  receipt?: Receipt;
+}
+
+/** A session from the inside, by its five kinds of state. It never holds the handle. */
+export interface SessionView extends Omit<SessionSummary, "revision" | "erased"> {
+  verified: boolean;
+  /** Null if any turn ran on a model of unknown price. */
+  costUsd: number | null;
+  transport: { caller: string | null; operator: string | null; model: boolean; lease: boolean };
+  media: Marks & { heldBytes: number };
+  context: {
+    model: string;
+    checkpoint: { ageMs: number; inputSeq: number; eventSeq: number; covers: boolean } | null;
+  };
+  execution: {
+    turn: number;
+    lastEvent: number;
+    openWork: OpenWork[];
+    deadlines: { name: string; at: number }[];
+    outbox: { key: string; attempts: number; dueAt: number }[];
+  };
+  effects: { callId: string; receipt: Receipt }[];
+  report?: FinalReport;
+}
+
+export interface EventQuery {
+  /** Events past this number, oldest first. */
+  after: number;
+  limit: number;
+  /** If there are none yet, waits this long for one. */
+  waitMs?: number;
+}
+
+export interface EventPage {
+  events: SessionEvent[];
+  /** The `after` of the next page. */
+  cursor: number;
+  lastEvent: number;
+  closed: boolean;
+}
+
+export interface AgentUpdate {
+  /** Replaces the active agent's instruction until the next handoff. */
+  instruction?: string;
+  /** Narrows the active agent's tools to these, until the next handoff. */
+  tools?: string[];
+}
+
+/** Every method but `create` throws `not_found` for a session that does not exist. */
+export interface SessionApi {
+  /** Repeating it changes nothing. */
+  create(init: SessionInit): Promise<void>;
+  inspect(): Promise<SessionView>;
+  events(query: EventQuery): Promise<EventPage>;
+  /** Resolves once the session is closed. */
+  end(by: string): Promise<SessionView>;
+  transfer(agent: string, by: string): Promise<void>;
+  addContext(text: string, reply: boolean, by: string): Promise<void>;
+  updateAgent(update: AgentUpdate, by: string): Promise<void>;
+  requestTakeover(reason: string, by: string): Promise<void>;
+  /** Closes the session if it is open, then deletes its journal and recording. */
+  erase(by: string): Promise<void>;
+}
