@@ -1,0 +1,227 @@
+/**
+ * The contract between the gateway's routes and a tenant's Directory. The routes validate with the
+ * schemas here and pass on the result; what comes back is described in `directory-records.ts`.
+ * `by` is the name of an API key. Every change is audited under it.
+ */
+import { z } from "zod";
+import type { Standing } from "./directory-api.ts";
+import {
+  ActionRecord,
+  type AuditRecord,
+  BrakeRecord,
+  type CreatedKey,
+  type CreatedTenant,
+  type CreatedWebhook,
+  type InboxItem,
+  type KeyRecord,
+  type Overview,
+  type Page,
+  type PhoneRecord,
+  type PolicyRevision,
+  Scope,
+  SessionRecord,
+  type TaskRecord,
+  TaskSummary,
+  type UsageRecord,
+  WebhookEvent,
+  type WebhookRecord,
+} from "./directory-records.ts";
+import { Metadata, type Tenant } from "./identity.ts";
+import type { LedgerAddress } from "./ledger-api.ts";
+import type { Policy, PolicyRules } from "./policy.ts";
+import type { Json } from "./ports.ts";
+
+const Name = z.string().min(1).max(200);
+const Time = z.coerce.number().int().min(0).max(8.64e15);
+
+export const IdempotencyKey = z.string().min(1).max(255);
+
+/** For a day, the same key and request get the first answer. Another request is a `conflict`. */
+export interface Idempotency {
+  key: string;
+  request: Json;
+}
+
+export const PageQuery = z.object({
+  cursor: z.string().max(1000).optional(),
+  limit: z.coerce.number().int().min(1).max(200).optional().describe("50 by default."),
+});
+export type PageQuery = z.infer<typeof PageQuery>;
+
+export const Period = z.object({
+  from: Time.optional().describe("Milliseconds since the epoch, inclusive."),
+  to: Time.optional().describe("Milliseconds since the epoch, exclusive."),
+});
+export type Period = z.infer<typeof Period>;
+
+/** Lists run newest first, and a period selects by when a record began. */
+export const PeriodQuery = PageQuery.extend(Period.shape);
+export type PeriodQuery = z.infer<typeof PeriodQuery>;
+
+export const SessionQuery = PeriodQuery.extend({
+  state: z
+    .enum([...SessionRecord.shape.state.options, "open"])
+    .optional()
+    .describe("`open` is every state but `closed`."),
+  userId: Name.optional(),
+  agent: Name.optional(),
+  taskId: Name.optional(),
+  /** Every entry must match. Values are compared as text. */
+  metadata: Metadata.optional(),
+});
+export type SessionQuery = z.infer<typeof SessionQuery>;
+
+export const TaskQuery = PeriodQuery.extend({
+  status: TaskSummary.shape.status.optional(),
+  userId: Name.optional(),
+});
+export type TaskQuery = z.infer<typeof TaskQuery>;
+
+export const ActionQuery = PeriodQuery.extend({
+  status: ActionRecord.shape.status.optional(),
+  action: Name.optional(),
+  userId: Name.optional(),
+  sessionId: Name.optional(),
+  taskId: Name.optional(),
+});
+export type ActionQuery = z.infer<typeof ActionQuery>;
+
+export const InboxQuery = PageQuery.extend({
+  kind: z.enum(["approval", "escalation", "takeover"]).optional(),
+});
+export type InboxQuery = z.infer<typeof InboxQuery>;
+
+/** The last 24 hours by default. A period is widened to whole hours, and spans at most 400 days. */
+export const OverviewQuery = Period.extend({
+  stepHours: z.coerce.number().int().min(1).max(9600).optional(),
+});
+export type OverviewQuery = z.infer<typeof OverviewQuery>;
+
+export const NewKey = z.strictObject({
+  name: z.string().min(1).max(64),
+  scopes: z.array(Scope).min(1).max(3),
+});
+export type NewKey = z.infer<typeof NewKey>;
+
+export const BrakeChange = z.strictObject({
+  brake: BrakeRecord.shape.brake,
+  reason: z.string().max(500).optional(),
+});
+export type BrakeChange = z.infer<typeof BrakeChange>;
+
+export const NewWebhook = z.strictObject({
+  url: z.url({ protocol: /^https?$/ }).max(2000),
+  events: z.array(WebhookEvent).min(1).max(20).optional().describe("Every event by default."),
+});
+export type NewWebhook = z.infer<typeof NewWebhook>;
+
+export const PhoneSettings = z.strictObject({
+  twilioAuthToken: z.string().min(1).max(200),
+  transferNumber: z.e164().optional(),
+});
+export type PhoneSettings = z.infer<typeof PhoneSettings>;
+
+export const NewSession = z.strictObject({
+  userId: Name,
+  agent: Name,
+  /** Such as `web` or `phone`. */
+  channel: Name,
+  taskId: Name.optional(),
+  metadata: Metadata.optional(),
+  /** Gives a new task its trace. A malformed one is ignored, as the W3C standard asks. */
+  traceparent: z.string().optional(),
+  /** A Twilio call has one session, however often it is announced. */
+  callSid: Name.optional(),
+});
+export type NewSession = z.infer<typeof NewSession>;
+
+export interface OpenedSession {
+  sessionId: string;
+  taskId: string;
+  traceId: string;
+  /** Present if the request's `traceparent` belongs to the task's trace. */
+  parentSpanId?: string;
+  /** An earlier request opened it. Creating the Session object again is harmless. */
+  replay: boolean;
+  standing: Standing;
+}
+
+export interface Access {
+  tenant: Tenant;
+  key: KeyRecord;
+  standing: Standing;
+}
+
+/** One batch of what the Directory holds on a user. */
+export interface UserRecords {
+  sessionIds: string[];
+  actions: { id: string; address: LedgerAddress }[];
+}
+
+/** Where the tenant does not exist, a method throws `not_found` and writes nothing. */
+export interface DirectoryOperations {
+  /**
+   * Ask the Directory of this id with NO jurisdiction, before `createTenant`: that one keeps the id
+   * unique. Throws `conflict` if the id is held in another jurisdiction. May be repeated.
+   */
+  claimTenant(tenant: Tenant): Promise<void>;
+  /** Ask the Directory with no jurisdiction, to find a tenant from its id alone. */
+  locateTenant(): Promise<Tenant>;
+  /** Ask the tenant's own Directory. The first key is named `owner` and has every scope. */
+  createTenant(tenant: Tenant, idempotency?: Idempotency): Promise<CreatedTenant>;
+
+  /** Throws `unauthorized`, also for an unknown tenant, or `forbidden` if the key lacks `scope`. */
+  authenticate(apiKey: string, scope?: Scope): Promise<Access>;
+  createKey(key: NewKey, by: string, idempotency?: Idempotency): Promise<CreatedKey>;
+  listKeys(query: PageQuery): Promise<Page<KeyRecord>>;
+  /** Throws `conflict` for the last key that can operate. */
+  revokeKey(id: string, by: string): Promise<KeyRecord>;
+
+  standing(): Promise<Standing>;
+  /** Replaces the rules. With `ifVersion`, throws `conflict` unless that version is current. */
+  setPolicy(rules: PolicyRules, by: string, ifVersion?: number): Promise<Policy>;
+  policyHistory(query: PageQuery): Promise<Page<PolicyRevision>>;
+  getBrake(): Promise<BrakeRecord>;
+  setBrake(change: BrakeChange, by: string): Promise<BrakeRecord>;
+
+  createWebhook(
+    webhook: NewWebhook,
+    by: string,
+    idempotency?: Idempotency,
+  ): Promise<CreatedWebhook>;
+  listWebhooks(): Promise<WebhookRecord[]>;
+  deleteWebhook(id: string, by: string): Promise<void>;
+  /** Null removes the settings. */
+  setPhone(settings: PhoneSettings | null, by: string): Promise<PhoneRecord>;
+  getPhone(): Promise<PhoneRecord>;
+  /** Holds the auth token: for checking Twilio's signatures, never for a response. */
+  phoneSettings(): Promise<PhoneSettings | null>;
+
+  /** Audits what an operator did to a Session or a Ledger. */
+  recordAct(act: Omit<AuditRecord, "at">): Promise<void>;
+  listAudit(query: PageQuery): Promise<Page<AuditRecord>>;
+
+  /** Throws `budget_exceeded` past the daily budget, and `policy_denied` for a barred agent. */
+  openSession(request: NewSession, idempotency?: Idempotency): Promise<OpenedSession>;
+  sessionOfCall(callSid: string): Promise<SessionRecord | null>;
+  getSession(id: string): Promise<SessionRecord>;
+  listSessions(query: SessionQuery): Promise<Page<SessionRecord>>;
+  getTask(id: string): Promise<TaskRecord>;
+  listTasks(query: TaskQuery): Promise<Page<TaskSummary>>;
+  /** The record's `address` leads to its Ledger. */
+  getAction(id: string): Promise<ActionRecord>;
+  actionOfApproval(approvalId: string): Promise<ActionRecord>;
+  /** With a period, this is the export of that period's actions. */
+  listActions(query: ActionQuery): Promise<Page<ActionRecord>>;
+  inbox(query: InboxQuery): Promise<Page<InboxItem>>;
+
+  /** To erase a user: erase these at their objects, `forget` them, and ask again until none is left. */
+  userRecords(userId: string): Promise<UserRecords>;
+  /** Drops index rows and keeps their counts. An unresolved action stays until it has an outcome. */
+  forget(records: { sessionIds: string[]; actionIds: string[] }, by: string): Promise<void>;
+
+  overview(query: OverviewQuery): Promise<Overview>;
+  /** Prometheus text: counters since the tenant began, and the figures of the period. */
+  prometheus(period: Period): Promise<string>;
+  exportUsage(query: PeriodQuery): Promise<Page<UsageRecord>>;
+}

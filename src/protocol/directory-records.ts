@@ -1,0 +1,287 @@
+/** What a Directory answers. Times are milliseconds since the epoch. */
+import { z } from "zod";
+import type { ActionSummary, ApprovalRecord, SessionCounters } from "./directory-api.ts";
+import { SESSION_STATES } from "./events.ts";
+import { Metadata, Tenant } from "./identity.ts";
+import type { Json } from "./ports.ts";
+import { PolicyRules } from "./policy.ts";
+
+const Time = z.number();
+const Count = z.number();
+const JsonValue: z.ZodType<Json> = z.json();
+
+/** A page can be short, or empty, and still have a successor: read on until `nextCursor` is null. */
+export function pageOf<Item extends z.ZodType>(item: Item) {
+  return z.object({ items: z.array(item), nextCursor: z.string().nullable() });
+}
+export interface Page<Item> {
+  items: Item[];
+  nextCursor: string | null;
+}
+
+export const Scope = z.enum(["sessions", "read", "operate"]);
+export type Scope = z.infer<typeof Scope>;
+
+export const KeyRecord = z.object({
+  id: z.string(),
+  name: z.string(),
+  scopes: z.array(Scope),
+  createdAt: Time,
+  revokedAt: Time.optional(),
+});
+export type KeyRecord = z.infer<typeof KeyRecord>;
+
+export const CreatedKey = KeyRecord.extend({ apiKey: z.string() });
+export type CreatedKey = z.infer<typeof CreatedKey>;
+
+export const CreatedTenant = z.object({ ...Tenant.shape, apiKey: z.string() });
+export type CreatedTenant = z.infer<typeof CreatedTenant>;
+
+export const VersionedPolicy = PolicyRules.extend({ version: z.int() });
+
+export const PolicyRevision = z.object({ policy: VersionedPolicy, by: z.string(), at: Time });
+export type PolicyRevision = z.infer<typeof PolicyRevision>;
+
+export const BrakeRecord = z.object({
+  brake: z.enum(["off", "approval", "stop"]),
+  by: z.string().optional(),
+  reason: z.string().optional(),
+  at: Time.optional(),
+});
+export type BrakeRecord = z.infer<typeof BrakeRecord>;
+
+export const WebhookEvent = z.enum([
+  "approval.needed",
+  "action.settled",
+  "action.expired",
+  "action.escalated",
+  "takeover.requested",
+  "brake.applied",
+  "session.closed",
+]);
+export type WebhookEvent = z.infer<typeof WebhookEvent>;
+
+export const WebhookRecord = z.object({
+  id: z.string(),
+  url: z.string(),
+  events: z.array(WebhookEvent),
+  createdAt: Time,
+});
+export type WebhookRecord = z.infer<typeof WebhookRecord>;
+
+export const CreatedWebhook = WebhookRecord.extend({ secret: z.string() });
+export type CreatedWebhook = z.infer<typeof CreatedWebhook>;
+
+export const PhoneRecord = z.object({
+  configured: z.boolean(),
+  transferNumber: z.string().optional(),
+});
+export type PhoneRecord = z.infer<typeof PhoneRecord>;
+
+export const AuditRecord = z.object({
+  at: Time,
+  by: z.string(),
+  act: z.string(),
+  subject: z.string().optional(),
+  detail: z.string().optional(),
+});
+export type AuditRecord = z.infer<typeof AuditRecord>;
+
+export const Counters = z.object({
+  textIn: Count,
+  audioIn: Count,
+  videoIn: Count,
+  textOut: Count,
+  audioOut: Count,
+  turns: Count,
+  llmCalls: Count,
+  toolCalls: Count,
+  costUsd: Count,
+  unpricedUsd: Count,
+  connections: Count,
+  connectedMs: Count,
+  recoveries: Count,
+  failedRecoveries: Count,
+  recoveryMs: Count,
+  gaps: Count,
+  replies: Count,
+  replyMs: Count,
+  waitMs: Count,
+  takeovers: Count,
+  orphans: Count,
+  recordingBytes: Count,
+}) satisfies z.ZodType<SessionCounters>;
+
+const Cost = z.number().nullable().describe("Null if any turn ran on a model of unknown price.");
+
+export const SessionRecord = z.object({
+  id: z.string(),
+  userId: z.string(),
+  taskId: z.string(),
+  traceId: z.string(),
+  agent: z.string(),
+  channel: z.string(),
+  state: z.enum(SESSION_STATES),
+  metadata: Metadata,
+  policyVersion: z.int(),
+  createdAt: Time,
+  updatedAt: Time,
+  closedAt: Time.optional(),
+  closeReason: z
+    .enum(["caller", "api", "agent", "budget", "abandoned", "error", "erased"])
+    .optional(),
+  takeover: z
+    .object({
+      number: z.int(),
+      status: z.enum(["requested", "active"]),
+      reason: z.string(),
+      since: Time,
+    })
+    .optional(),
+  counters: Counters,
+  costUsd: Cost,
+});
+export type SessionRecord = z.infer<typeof SessionRecord>;
+
+export const Approval = z.object({
+  id: z.string(),
+  by: z.enum(["caller", "operator"]),
+  status: z.enum(["pending", "approved", "rejected", "expired", "withdrawn"]),
+  requestedAt: Time,
+  expiresAt: Time,
+  decidedBy: z.string().optional(),
+  decidedAt: Time.optional(),
+}) satisfies z.ZodType<ApprovalRecord>;
+
+export const ActionRecord = z.object({
+  id: z.string(),
+  address: z.object({ tenant: Tenant, workflow: z.string(), object: z.string() }),
+  action: z.string(),
+  step: z.string(),
+  generation: z.int(),
+  status: z.enum([
+    "waiting",
+    "awaiting_approval",
+    "running",
+    "pending",
+    "unknown",
+    "escalated",
+    "compensating",
+    "succeeded",
+    "declined",
+    "compensated",
+    "withdrawn",
+    "rejected",
+    "expired",
+    "denied",
+    "conflict",
+  ]),
+  userId: z.string(),
+  sessionIds: z.array(z.string()),
+  taskIds: z.array(z.string()),
+  traceId: z.string(),
+  metadata: Metadata,
+  args: z.record(z.string(), JsonValue).optional(),
+  result: JsonValue.optional(),
+  reason: z.string().optional(),
+  attempts: z.int(),
+  duplicates: z.int(),
+  approvals: z.array(Approval),
+  evidence: z.array(
+    z.object({ at: Time, kind: z.string(), detail: z.string(), by: z.string().optional() }),
+  ),
+  createdAt: Time,
+  updatedAt: Time,
+}) satisfies z.ZodType<Omit<ActionSummary, "revision">>;
+export type ActionRecord = z.infer<typeof ActionRecord>;
+
+export const TaskSummary = z.object({
+  id: z.string(),
+  traceId: z.string(),
+  /** Of its first session. */
+  userId: z.string(),
+  status: z.enum(["open", "succeeded", "failed"]),
+  createdAt: Time,
+  sessionCount: Count,
+  actionCount: Count,
+  connections: Count,
+  recoveries: Count,
+  costUsd: Cost,
+});
+export type TaskSummary = z.infer<typeof TaskSummary>;
+
+/** The lists hold the newest 200 sessions and actions, oldest first. The counts cover them all. */
+export const TaskRecord = TaskSummary.extend({
+  sessions: z.array(SessionRecord),
+  actions: z.array(ActionRecord),
+  approvals: z.array(Approval.extend({ actionId: z.string() })),
+  compensations: z.array(z.object({ actionId: z.string(), done: z.boolean() })),
+});
+export type TaskRecord = z.infer<typeof TaskRecord>;
+
+export const InboxItem = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("approval"), since: Time, action: ActionRecord, approval: Approval }),
+  z.object({ kind: z.literal("escalation"), since: Time, action: ActionRecord }),
+  z.object({ kind: z.literal("takeover"), since: Time, session: SessionRecord }),
+]);
+export type InboxItem = z.infer<typeof InboxItem>;
+
+/** Sums over the sessions, actions and tasks that began in a period. */
+export const Totals = Counters.extend({
+  sessions: Count,
+  sessionsWithLoss: Count,
+  sessionsWithTakeover: Count,
+  actions: Count,
+  actionsSent: Count,
+  duplicates: Count,
+  tasks: Count,
+  successfulTasks: Count,
+});
+export type Totals = z.infer<typeof Totals>;
+
+const Figure = z.number().nullable().describe("Null where there is nothing to divide by.");
+
+export const Figures = z.object({
+  recoverySuccessRate: Figure,
+  duplicateEffectRate: Figure,
+  stateLossRate: Figure,
+  orphanTasks: Count,
+  humanTakeoverRate: Figure,
+  costPerSuccessfulTaskUsd: Figure,
+  meanRecoveryMs: Figure,
+  meanReplyMs: Figure,
+  meanWaitMs: Figure,
+});
+export type Figures = z.infer<typeof Figures>;
+
+export const Overview = z.object({
+  from: Time,
+  to: Time,
+  stepMs: Count,
+  figures: Figures,
+  totals: Totals,
+  series: z.array(z.object({ at: Time, sessions: Count, figures: Figures })),
+  /** Sessions in each state but `closed`, now. */
+  openSessions: z.record(z.string(), Count),
+  inbox: z.object({ approval: Count, escalation: Count, takeover: Count }),
+  brake: BrakeRecord,
+  spentTodayUsd: Count,
+});
+export type Overview = z.infer<typeof Overview>;
+
+export const UsageRecord = z.object({
+  sessionId: z.string(),
+  userId: z.string(),
+  taskId: z.string(),
+  createdAt: Time,
+  closedAt: Time.nullable(),
+  minutes: Count,
+  ...Counters.pick({ textIn: true, audioIn: true, videoIn: true, textOut: true, audioOut: true })
+    .shape,
+  /** The actions that this session asked for. */
+  actions: Count,
+  recordingBytes: Count,
+  costUsd: Cost,
+  metadata: Metadata,
+});
+export type UsageRecord = z.infer<typeof UsageRecord>;
