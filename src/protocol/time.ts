@@ -59,3 +59,8 @@ export function backoffMs(random: Random, retry: number, firstMs: number, maxMs:
   const [jitter = 0] = random.bytes(1);
   return Math.round(ceilingMs * (0.5 + jitter / 510));
 }
+
+/** The first whole `stepMs` at or after `atMs`, so that deadlines close together share one alarm. */
+export function roundUp(atMs: number, stepMs: number): number {
+  return Math.ceil(atMs / stepMs) * stepMs;
+}

@@ -1,0 +1,277 @@
+/**
+ * The leases and the waiting line of one model credential.
+ *
+ *   idle → waiting → holding → idle        (a free lease skips `waiting`)
+ *
+ * A lease is stored before it is told, and outlives its term by a margin, so two sessions never
+ * believe they hold the same one. A release raises the ticket's epoch, and the idle ticket stays a
+ * while to turn away what was sent before it. A caller whose turn comes between two of its calls
+ * holds the lease untold, only for as long as its place would have lasted.
+ */
+import type { AdmissionApi, Lease, LeaseRef, LeaseRequest } from "../protocol/admission-api.ts";
+import { WAITING_CALL_MS } from "../protocol/ledger-api.ts";
+import type { Runtime } from "../protocol/ports.ts";
+import { MINUTE_MS, roundUp, SECOND_MS, Timer } from "../protocol/time.ts";
+import { Deadlines } from "../storage/deadlines.ts";
+import { migrate } from "../storage/migrations.ts";
+import { Line } from "./line.ts";
+import { Pace } from "./pace.ts";
+import type { Quota } from "./quota.ts";
+import { MIGRATIONS, type Ticket, Tickets } from "./tickets.ts";
+import { type Answer, WaitingCalls } from "./waiting-calls.ts";
+
+export const LEASE_MS = 2 * MINUTE_MS;
+export const LEASE_MARGIN_MS = 15 * SECOND_MS;
+/** A place is kept this long after its owner last asked. */
+export const PLACE_MS = WAITING_CALL_MS + 25 * SECOND_MS;
+/** Storage is told a later expiry than that, so that most calls from the line write nothing. */
+const STORED_PLACE_MS = 5 * MINUTE_MS;
+/** Longer than any message is under way. */
+const IDLE_MS = 10 * MINUTE_MS;
+const SWEEP = "sweep";
+const SWEEP_STEP_MS = 5 * SECOND_MS;
+const LISTED_PLACES = 100;
+
+export interface AdmissionView {
+  quota: Quota;
+  /** Google has reported a quota error within the last minute. */
+  slowed: boolean;
+  leases: { sessionId: string; tenantId: string; expiresAt: number }[];
+  waiting: number;
+  /** The first hundred of those waiting. */
+  line: { sessionId: string; tenantId: string; priority: Ticket["priority"]; position: number }[];
+}
+
+export class Admission implements AdmissionApi {
+  readonly #runtime: Runtime;
+  readonly #quota: Quota;
+  readonly #tickets: Tickets;
+  readonly #deadlines: Deadlines;
+  readonly #pace: Pace;
+  readonly #paceTimer: Timer;
+  readonly #forLease: WaitingCalls<Ticket>;
+  readonly #forDial: WaitingCalls<Ticket>;
+  readonly #line = new Line((ticket, position) => this.#forLease.answer(ticket, { position }));
+  readonly #placeKeptUntil = new WeakMap<Ticket, number>();
+  readonly #heldByTenant = new Map<string, number>();
+  #held = 0;
+  #arrivals = 0;
+
+  constructor(runtime: Runtime, quota: Quota) {
+    migrate(runtime.sql, MIGRATIONS);
+    this.#runtime = runtime;
+    this.#quota = quota;
+    this.#tickets = new Tickets(runtime.sql);
+    this.#deadlines = new Deadlines(runtime);
+    this.#pace = new Pace(runtime, quota, this.#tickets.all());
+    this.#paceTimer = new Timer(runtime.clock);
+    this.#forLease = new WaitingCalls(runtime.clock);
+    this.#forDial = new WaitingCalls(runtime.clock);
+    for (const ticket of this.#tickets.all()) {
+      this.#arrivals = ticket.arrival;
+      if (ticket.state === "holding") this.#countLease(ticket, 1);
+      if (ticket.state !== "waiting") continue;
+      this.#placeKeptUntil.set(ticket, Math.min(ticket.expiresAt, this.#now() + PLACE_MS));
+      this.#line.add(ticket);
+    }
+  }
+
+  async acquire(request: LeaseRequest): Promise<Answer> {
+    const ticket = this.#tickets.of(request.sessionId);
+    if (request.epoch < ticket.epoch) {
+      // Under a key of its own, so that it neither displaces the current call nor gets its lease.
+      return this.#wait(this.#forLease, { ...ticket }, request, this.#line.position(ticket));
+    }
+    return this.#change(() => {
+      this.#serve();
+      return this.#ask(ticket, request);
+    });
+  }
+
+  async renew(ref: LeaseRef, tokens: number): Promise<Lease | null> {
+    const ticket = this.#tickets.of(ref.sessionId);
+    if (ticket.state !== "holding" || ticket.epoch !== ref.epoch) return null;
+    this.#pace.countTokens(ticket, tokens);
+    return this.#runtime.sql.transaction(() => this.#extend(ticket));
+  }
+
+  async release(ref: LeaseRef, tokens: number): Promise<void> {
+    const ticket = this.#tickets.of(ref.sessionId);
+    if (ref.epoch < ticket.epoch) return;
+    this.#change(() => {
+      ticket.epoch = ref.epoch + 1;
+      this.#pace.countTokens(ticket, tokens);
+      this.#retire(ticket);
+    });
+  }
+
+  async slowDown(): Promise<void> {
+    this.#pace.slowDown();
+  }
+
+  /** With `tenantId`, it shows nothing of other tenants' calls. */
+  async inspect(tenantId?: string): Promise<AdmissionView> {
+    const shown = (ticket: Ticket) => tenantId === undefined || ticket.tenantId === tenantId;
+    const named = (ticket: Ticket) => ({ sessionId: ticket.sessionId, tenantId: ticket.tenantId });
+    const line = [...this.#line].flatMap((ticket, index) =>
+      shown(ticket) ? { ...named(ticket), priority: ticket.priority, position: index + 1 } : [],
+    );
+    return {
+      quota: this.#quota,
+      slowed: this.#pace.slowed,
+      leases: this.#tickets
+        .all()
+        .filter((ticket) => ticket.state === "holding" && shown(ticket))
+        .map((ticket) => ({ ...named(ticket), expiresAt: ticket.expiresAt })),
+      waiting: line.length,
+      line: line.slice(0, LISTED_PLACES),
+    };
+  }
+
+  alarm(): Promise<void> {
+    return this.#deadlines.fire(() => this.#change(() => this.#sweep()));
+  }
+
+  #ask(ticket: Ticket, request: LeaseRequest): Answer | Promise<Answer> {
+    const { tenantId, tenantCap, priority, epoch } = request;
+    if (ticket.state === "holding") {
+      ticket.epoch = epoch;
+      if (this.#pace.dialWaitMs() === 0) return this.#grantDial(ticket);
+      this.#extend(ticket);
+      return this.#wait(this.#forDial, ticket, request, 1);
+    }
+    // A new epoch means that a release is on its way, and with it goes the place.
+    if (ticket.state === "waiting" && (epoch > ticket.epoch || priority !== ticket.priority)) {
+      this.#retire(ticket);
+    }
+    Object.assign(ticket, { tenantId, tenantCap, priority, epoch });
+    // Whoever could enter has just been served, so this overtakes nobody.
+    if (this.#hasRoom() && this.#underCap(ticket)) {
+      this.#admit(ticket);
+      return this.#grantDial(ticket);
+    }
+    if (request.join) this.#keepPlace(ticket);
+    return this.#wait(this.#forLease, ticket, request, this.#line.position(ticket));
+  }
+
+  #wait(calls: WaitingCalls<Ticket>, ticket: Ticket, request: LeaseRequest, position: number) {
+    const hasHeard = request.join && request.seenPosition === position;
+    return hasHeard ? calls.wait(ticket, position) : { position };
+  }
+
+  #keepPlace(ticket: Ticket): void {
+    const until = this.#now() + PLACE_MS;
+    this.#placeKeptUntil.set(ticket, until);
+    if (ticket.state === "waiting" && ticket.expiresAt >= until) return;
+    if (ticket.state === "idle") {
+      ticket.state = "waiting";
+      ticket.arrival = ++this.#arrivals;
+      this.#line.add(ticket);
+    }
+    this.#save(ticket, this.#now() + STORED_PLACE_MS);
+  }
+
+  /** Gives out what is free: dials to calls that hold a lease, then leases to the line. */
+  #serve(): void {
+    for (const ticket of this.#forDial.keys()) {
+      if (this.#pace.dialWaitMs() > 0) break;
+      this.#forDial.answer(ticket, this.#grantDial(ticket));
+    }
+    while (this.#hasRoom()) {
+      const ticket = this.#line.takeNext((next) => this.#underCap(next));
+      if (!ticket) break;
+      const placeEndsAt = this.#endsAt(ticket);
+      this.#admit(ticket);
+      if (this.#forLease.has(ticket)) this.#forLease.answer(ticket, this.#grantDial(ticket));
+      else this.#save(ticket, placeEndsAt);
+    }
+  }
+
+  #sweep(): void {
+    let next = Infinity;
+    for (const ticket of this.#tickets.all()) {
+      if (this.#endsAt(ticket) <= this.#now()) {
+        if (ticket.state === "idle") {
+          this.#tickets.forget(ticket);
+          continue;
+        }
+        this.#retire(ticket);
+      }
+      next = Math.min(next, this.#endsAt(ticket));
+    }
+    if (next === Infinity) this.#deadlines.clear(SWEEP);
+    else this.#deadlines.set(SWEEP, roundUp(next, SWEEP_STEP_MS));
+  }
+
+  /** One commit for a change and for whatever it frees. */
+  #change<Result>(work: () => Result): Result {
+    const result = this.#runtime.sql.transaction(() => {
+      const outcome = work();
+      this.#serve();
+      return outcome;
+    });
+    const waitMs = this.#forDial.size > 0 ? this.#pace.dialWaitMs() : this.#pace.leaseWaitMs();
+    if (waitMs > 0 && this.#forDial.size + this.#line.length > 0) {
+      this.#paceTimer.start(waitMs, () => this.#change(() => {}));
+    } else this.#paceTimer.stop();
+    return result;
+  }
+
+  #admit(ticket: Ticket): void {
+    this.#line.remove(ticket);
+    ticket.state = "holding";
+    this.#countLease(ticket, 1);
+    this.#pace.countAdmission();
+  }
+
+  #grantDial(ticket: Ticket): Answer {
+    this.#pace.countDial(ticket);
+    return { lease: this.#extend(ticket) };
+  }
+
+  #extend(ticket: Ticket): Lease {
+    this.#save(ticket, this.#now() + LEASE_MS + LEASE_MARGIN_MS);
+    return { leaseMs: LEASE_MS, meteredDials: this.#quota.connectionsPerMinute !== undefined };
+  }
+
+  #retire(ticket: Ticket): void {
+    if (ticket.state === "holding") this.#countLease(ticket, -1);
+    this.#line.remove(ticket);
+    this.#forLease.answer(ticket);
+    this.#forDial.answer(ticket);
+    ticket.state = "idle";
+    this.#save(ticket, roundUp(this.#now() + IDLE_MS, MINUTE_MS));
+  }
+
+  /** The alarm only ever moves earlier here. One that fires too soon finds its own next time. */
+  #save(ticket: Ticket, expiresAt: number): void {
+    ticket.expiresAt = expiresAt;
+    this.#tickets.save(ticket);
+    this.#deadlines.atLatest(SWEEP, roundUp(this.#endsAt(ticket), SWEEP_STEP_MS));
+  }
+
+  #endsAt(ticket: Ticket): number {
+    const placeEndsAt = ticket.state === "waiting" ? this.#placeKeptUntil.get(ticket) : undefined;
+    return placeEndsAt ?? ticket.expiresAt;
+  }
+
+  #hasRoom(): boolean {
+    const limit = this.#quota.concurrentSessions ?? Infinity;
+    return this.#held < limit && this.#pace.leaseWaitMs() === 0;
+  }
+
+  #underCap({ tenantId, tenantCap = Infinity }: Ticket): boolean {
+    return (this.#heldByTenant.get(tenantId) ?? 0) < tenantCap;
+  }
+
+  #countLease({ tenantId }: Ticket, change: 1 | -1): void {
+    const held = (this.#heldByTenant.get(tenantId) ?? 0) + change;
+    if (held === 0) this.#heldByTenant.delete(tenantId);
+    else this.#heldByTenant.set(tenantId, held);
+    this.#held += change;
+  }
+
+  #now(): number {
+    return this.#runtime.clock.now();
+  }
+}
