@@ -1,0 +1,64 @@
+import { z } from "zod";
+import { checkToolSchema } from "../gemini/index.ts";
+import { RunConfig } from "../protocol/run-config.ts";
+import { Callback, checkFor, checkOptions, firstRepeat, mistake, Name, Text } from "./checking.ts";
+import type { Agent } from "./types.ts";
+
+/** A name or a function lets an agent hand off to one that is defined after it. */
+export type Handoff = Agent | string | (() => Agent);
+
+export interface AgentOptions
+  extends
+    Pick<Agent, "name" | "description" | "instruction" | "greeting">,
+    Partial<Pick<Agent, "tools" | "config">> {
+  handoffs?: readonly Handoff[];
+}
+
+const AgentFields = z.strictObject({
+  name: Name,
+  description: Text.optional(),
+  instruction: z.union([Text, Callback], "Write an instruction, or pass a function.").nonoptional(),
+  greeting: Text.optional(),
+  tools: z
+    .array(
+      z.custom<{ kind?: unknown } | undefined>(
+        (value) => typeof value === "object" && value !== null && "kind" in value,
+        "Make it with tool(), action() or streamingTool().",
+      ),
+    )
+    .optional(),
+  handoffs: z
+    .array(
+      z.union(
+        [Name, Callback, z.object({ name: Name })],
+        "Pass an agent, its name, or () => agent if it is defined later.",
+      ),
+    )
+    .optional(),
+  config: RunConfig.optional(),
+});
+
+export function agent(options: AgentOptions): Agent {
+  const subject = `Agent "${options.name}"`;
+  checkOptions(subject, AgentFields, options);
+  const { tools = [], handoffs = [], config = {} } = options;
+  const repeated = firstRepeat(tools.map(({ name }) => name));
+  if (repeated) throw mistake(subject, `tools: Two are named "${repeated}". Rename or remove one.`);
+  for (const { name, parameters } of tools) {
+    checkFor(`${subject}: tools`, "invalid_definition", () => checkToolSchema(name, parameters));
+  }
+  let names: string[] | undefined;
+  return {
+    ...options,
+    tools,
+    config,
+    get handoffs() {
+      return (names ??= [...new Set(handoffs.map(nameOf))]);
+    },
+  };
+}
+
+function nameOf(handoff: Handoff): string {
+  if (typeof handoff === "string") return handoff;
+  return (typeof handoff === "function" ? handoff() : handoff).name;
+}

@@ -1,0 +1,137 @@
+import { z } from "zod";
+import type { Price } from "../protocol/model.ts";
+import { PolicyRules } from "../protocol/policy.ts";
+import { RunConfig } from "../protocol/run-config.ts";
+import type { Action } from "./action.ts";
+import { LIMIT_FIELDS, workLimits } from "./callable.ts";
+import { Callback, checkOptions, firstRepeat, mistake, Name, Text } from "./checking.ts";
+import { checkAgents } from "./config.ts";
+import { redactCardNumbers } from "./redaction.ts";
+import type { Agent, App, CallerCheck, WorkLimits } from "./types.ts";
+
+export interface AppOptions {
+  /** The first is where a call starts by default. */
+  agents: readonly [Agent, ...Agent[]];
+  config?: RunConfig;
+  /** US dollars per million tokens, by model; laid over the built-in table. */
+  prices?: Readonly<Record<string, Price>>;
+  /** Runs on text before it is stored, after card numbers have been removed. */
+  redact?: (text: string) => string;
+  /** False leaves card numbers to `redact`. */
+  redactCardNumbers?: boolean;
+  phone?: {
+    notice?: string;
+    verify?: Pick<CallerCheck, "asksFor" | "check"> & {
+      maxAttempts?: number;
+    } & Partial<WorkLimits>;
+  };
+}
+
+const Rate = z.number().nonnegative();
+
+const AppFields = z.strictObject({
+  agents: z
+    .array(z.object({ name: Name, tools: z.array(z.unknown()) }, "Make it with agent()."))
+    .min(1, "List at least one agent."),
+  config: RunConfig.optional(),
+  prices: z
+    .record(
+      z.string(),
+      z.strictObject({ textIn: Rate, audioIn: Rate, videoIn: Rate, textOut: Rate, audioOut: Rate }),
+    )
+    .optional(),
+  redact: Callback.optional(),
+  redactCardNumbers: z.boolean().optional(),
+  phone: z
+    .strictObject({
+      notice: Text.optional(),
+      verify: z
+        .strictObject({
+          ...LIMIT_FIELDS,
+          asksFor: Text,
+          check: Callback,
+          maxAttempts: z.int().positive().optional(),
+        })
+        .optional(),
+    })
+    .optional(),
+});
+
+/** Joins agents into an app, and throws at once if they do not fit together. */
+export function defineApp(options: AppOptions): App {
+  checkOptions("App", AppFields, options);
+  const { agents, config = {}, prices = {}, redact = (text) => text } = options;
+  const { notice, verify } = options.phone ?? {};
+  const app: App = {
+    agents,
+    config,
+    prices,
+    redact:
+      options.redactCardNumbers === false ? redact : (text) => redact(redactCardNumbers(text)),
+    phone: {
+      notice,
+      verify: verify && {
+        asksFor: verify.asksFor,
+        check: verify.check,
+        maxAttempts: verify.maxAttempts ?? 3,
+        limits: workLimits(verify),
+      },
+    },
+  };
+  checkHandoffs(agents);
+  checkActions(agents);
+  const policy = { ...PolicyRules.parse({}), version: 0 };
+  for (const first of agents) checkAgents(app, first, {}, policy, "invalid_definition");
+  return app;
+}
+
+/** An action's name means the same action in every agent. */
+export function findAction(app: App, name: string): Action | undefined {
+  return app.agents.flatMap(actionsOf).find((action) => action.name === name);
+}
+
+function actionsOf({ tools }: Agent): Action[] {
+  return tools.filter((tool) => tool.kind === "action");
+}
+
+function checkHandoffs(agents: readonly Agent[]): void {
+  const names = agents.map(({ name }) => name);
+  const repeated = firstRepeat(names);
+  if (repeated) throw mistake("App", `agents: Two are named "${repeated}". Rename or remove one.`);
+  for (const { name, handoffs } of agents) {
+    const subject = `Agent "${name}": handoffs`;
+    if (handoffs.includes(name)) throw mistake(subject, "It lists itself. Remove that entry.");
+    const missing = handoffs.find((target) => !names.includes(target));
+    if (missing === undefined) continue;
+    const mend = `Add it to defineApp({ agents }), or use one of: ${names.join(", ")}.`;
+    throw mistake(subject, `The app has no agent "${missing}". ${mend}`);
+  }
+}
+
+function checkActions(agents: readonly Agent[]): void {
+  const all = agents.flatMap(actionsOf);
+  for (const agent of agents) {
+    for (const action of actionsOf(agent)) {
+      const problem = clash(
+        action,
+        all.filter((other) => other !== action),
+      );
+      if (problem) throw mistake(`Agent "${agent.name}": action "${action.name}"`, problem);
+    }
+  }
+}
+
+function clash(action: Action, others: Action[]): string | undefined {
+  const { name, workflow, step, finalStep, scope } = action;
+  if (others.some((other) => other.name === name)) {
+    return "name: Another action has it. Share one definition, or rename one.";
+  }
+  const siblings = others.filter((other) => other.workflow === workflow);
+  if (siblings.some((other) => other.scope !== scope)) {
+    return `scope: It differs within workflow "${workflow}". Give all its steps the same scope.`;
+  }
+  if (finalStep && (finalStep === step || !siblings.some((other) => other.step === finalStep))) {
+    return `finalStep: Workflow "${workflow}" has no other step "${finalStep}". Give an agent that action, with the same workflow.`;
+  }
+  return undefined;
+}

@@ -1,0 +1,51 @@
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
+import canonicalize from "canonicalize";
+import { HoldlineError } from "../protocol/errors.ts";
+import type { Principal } from "../protocol/identity.ts";
+import type { LedgerAddress } from "../protocol/ledger-api.ts";
+import type { Action } from "./action.ts";
+
+const MAX_OBJECT_CHARS = 512;
+
+/** Which Ledger an action with this (validated) input belongs to. */
+export function actionAddress(action: Action, input: unknown, principal: Principal): LedgerAddress {
+  const { tenant, userId, taskId, sessionId } = principal;
+  const named: unknown = action.object(input, { tenantId: tenant.id, userId });
+  const object = typeof named === "string" || Number.isFinite(named) ? String(named) : "";
+  if (object.trim() === "" || object.length > MAX_OBJECT_CHARS) {
+    throw new HoldlineError(
+      "invalid_arguments",
+      `${action.name} cannot tell what to act on: its object must be 1 to ${MAX_OBJECT_CHARS} characters.`,
+    );
+  }
+  const { workflow, scope } = action;
+  if (scope === "object") return { tenant, workflow, object };
+  // The owner is escaped, so the last slash always ends the object.
+  const owner = encodeURIComponent(scope === "task" ? taskId : sessionId);
+  return { tenant, workflow, object: `${object}/${scope}:${owner}` };
+}
+
+/** The same for two requests that ask for the same thing, whatever the order of their keys. */
+export function fingerprint(action: Action, input: unknown): string {
+  return digest([action.name, action.identity(input) ?? null]);
+}
+
+/** The Ledger object's name. It is a hash, since names show in Cloudflare's logs. */
+export function ledgerName({ tenant, workflow, object }: LedgerAddress): string {
+  return digest([tenant.id, workflow, object]);
+}
+
+/** Hashes JSON, in which no separator inside a part can move the boundary between two parts. */
+export function digest(parts: readonly unknown[]): string {
+  const plain: unknown = JSON.parse(JSON.stringify(parts, spellOut));
+  return bytesToHex(sha256(utf8ToBytes(canonicalize(plain) ?? "")));
+}
+
+/** A schema may produce values that JSON would drop or refuse, and that still tell inputs apart. */
+function spellOut(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return { bigint: String(value) };
+  if (value instanceof Set || value instanceof Map) return { entries: [...value] };
+  // Canonical JSON refuses a lone surrogate, and escaping a string keeps it distinct.
+  return typeof value === "string" ? JSON.stringify(value) : value;
+}

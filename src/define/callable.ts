@@ -1,0 +1,94 @@
+import { z } from "zod";
+import type { JsonObject } from "../protocol/ports.ts";
+import { HOUR_MS } from "../protocol/time.ts";
+import { Callback, checkFor, checkOptions, mistake, Name, Text } from "./checking.ts";
+import type { Callable, Schema, WorkLimits } from "./types.ts";
+
+const BUILT_IN_TOOLS = [
+  "transfer_to_agent",
+  "end_call",
+  "request_human",
+  "stop_streaming",
+  "recall",
+];
+
+export const DEFAULT_LIMITS: WorkLimits = {
+  timeoutMs: 15_000,
+  maxRequests: 20,
+  maxBytes: 5_000_000,
+  hosts: [],
+};
+
+export interface CallableOptions<Input> extends Partial<WorkLimits> {
+  name: string;
+  /** Tells the model when to use it. */
+  description: string;
+  /** The schema of an object. Leave it out if there are no arguments. */
+  input?: Schema<Input>;
+  /** Lets a phone caller use it before the app has checked who they are. */
+  allowUnverified?: boolean;
+}
+
+export const LIMIT_FIELDS = {
+  timeoutMs: z
+    .int()
+    .positive()
+    .max(24 * HOUR_MS)
+    .optional(),
+  maxRequests: z.int().nonnegative().optional(),
+  maxBytes: z.int().nonnegative().optional(),
+  hosts: z.union([z.array(Text), Callback], "List host names, or pass a function.").optional(),
+};
+
+export const CallableFields = z.strictObject({
+  ...LIMIT_FIELDS,
+  name: Name.refine(
+    (name) => !BUILT_IN_TOOLS.includes(name),
+    "A built-in tool has this name. Choose another.",
+  ),
+  description: Text,
+  input: z
+    .custom<Partial<Schema> | null>()
+    .refine(
+      (schema) => schema?.["~standard"]?.jsonSchema !== undefined,
+      "Pass a schema that can describe itself as JSON Schema, such as z.object({ … }).",
+    )
+    .optional(),
+  allowUnverified: z.boolean().optional(),
+  run: Callback,
+});
+
+export function workLimits(given: Partial<WorkLimits>, defaults = DEFAULT_LIMITS): WorkLimits {
+  return {
+    timeoutMs: given.timeoutMs ?? defaults.timeoutMs,
+    maxRequests: given.maxRequests ?? defaults.maxRequests,
+    maxBytes: given.maxBytes ?? defaults.maxBytes,
+    hosts: given.hosts ?? defaults.hosts,
+  };
+}
+
+/** Checks a definition against `fields`, and builds what every kind of tool has. */
+export function callable<Input>(
+  kind: string,
+  fields: z.ZodType,
+  options: CallableOptions<Input>,
+  defaults?: WorkLimits,
+): Callable<Input> {
+  const subject = `${kind} "${options.name}"`;
+  checkOptions(subject, fields, options);
+  const input = options.input ?? (z.object({}) as Schema as Schema<Input>);
+  const { $schema: _, ...parameters } = checkFor(`${subject}: input`, "invalid_definition", () =>
+    input["~standard"].jsonSchema.input({ target: "draft-2020-12" }),
+  );
+  if (parameters.type !== "object") {
+    throw mistake(subject, "input: A model passes named arguments. Wrap it in z.object({ … }).");
+  }
+  return {
+    name: options.name,
+    description: options.description,
+    input,
+    parameters: parameters as JsonObject,
+    limits: workLimits(options, defaults),
+    allowUnverified: options.allowUnverified ?? false,
+  };
+}

@@ -1,0 +1,124 @@
+import { checkModelOptions, defaultModel } from "../gemini/index.ts";
+import { HoldlineError } from "../protocol/errors.ts";
+import { ModelOptions } from "../protocol/model-options.ts";
+import { allows, type Policy } from "../protocol/policy.ts";
+import {
+  Budget,
+  DEFAULT_BUDGET,
+  DEFAULT_COMPACTION_AUDIO_TOKENS,
+  DEFAULT_TIMEOUTS,
+  type ResolvedConfig,
+  type RunConfig,
+} from "../protocol/run-config.ts";
+import { checkFor } from "./checking.ts";
+import type { Agent, App } from "./types.ts";
+
+type Platform = Parameters<typeof checkModelOptions>[2];
+
+const MODEL_OPTIONS = ModelOptions.keyof().options;
+const BUDGETS = Budget.keyof().options;
+
+export function findAgent(app: App, name: string): Agent {
+  const found = app.agents.find((agent) => agent.name === name);
+  if (found) return found;
+  const names = app.agents.map((agent) => agent.name).join(", ");
+  throw new HoldlineError("invalid_request", `There is no agent "${name}". Use one of: ${names}.`);
+}
+
+/** Layers app, agent and session, field by field at every depth, and caps them by the policy. */
+export function resolveConfig(
+  app: App,
+  agent: Agent,
+  sessionConfig: RunConfig,
+  policy: Policy,
+): ResolvedConfig {
+  const config = [app.config, agent.config, sessionConfig].reduce<unknown>(layer, {}) as RunConfig;
+  const options: ModelOptions = Object.fromEntries(
+    MODEL_OPTIONS.filter((name) => name in config).map((name) => [name, config[name]]),
+  );
+  const budget = { ...DEFAULT_BUDGET };
+  for (const name of BUDGETS) {
+    budget[name] = Math.min(config[name] ?? budget[name], policy.limits?.[name] ?? Infinity);
+  }
+  const { transcriptCompaction: compaction = false } = config;
+  const audioTokens =
+    typeof compaction === "object" ? compaction.audioTokens : DEFAULT_COMPACTION_AUDIO_TOKENS;
+  return {
+    model: config.model ?? defaultModel(options),
+    fallbackModel: config.fallbackModel,
+    options,
+    budget,
+    timeouts: { ...DEFAULT_TIMEOUTS, ...config.timeouts },
+    customMetadata: config.customMetadata ?? {},
+    saveLiveBlob: policy.recording && (config.saveLiveBlob ?? false),
+    recall: config.recall ?? false,
+    humanTakeover: config.humanTakeover ?? false,
+    parking: config.parking ?? true,
+    compactAtAudioTokens: compaction ? audioTokens : undefined,
+  };
+}
+
+/** Refuses a session that would fail later, on its first agent or on any it can be handed to. */
+export function checkSession(
+  app: App,
+  agentName: string,
+  sessionConfig: RunConfig,
+  policy: Policy,
+  platform?: Platform,
+): void {
+  const first = findAgent(app, agentName);
+  if (!allows(policy, "agents", agentName)) throw denied(`agent "${agentName}"`);
+  if (sessionConfig.saveLiveBlob && !policy.recording) throw denied("recording (saveLiveBlob)");
+  checkAgents(app, first, sessionConfig, policy, "invalid_config", platform);
+}
+
+export function checkAgents(
+  app: App,
+  first: Agent,
+  sessionConfig: RunConfig,
+  policy: Policy,
+  code: "invalid_config" | "invalid_definition",
+  platform?: Platform,
+): void {
+  const firstModality = modality(resolveConfig(app, first, sessionConfig, policy).options);
+  // A Set's iterator visits what is added meanwhile.
+  const reachable = new Set([first]);
+  for (const agent of reachable) {
+    const subject = `Agent "${agent.name}"`;
+    const { model, fallbackModel, options } = resolveConfig(app, agent, sessionConfig, policy);
+    for (const name of fallbackModel ? [model, fallbackModel] : [model]) {
+      if (!allows(policy, "models", name)) throw denied(`model "${name}" (agent "${agent.name}")`);
+      checkFor(subject, code, () => checkModelOptions(name, options, platform));
+    }
+    if (modality(options) !== firstModality) {
+      throw new HoldlineError(
+        code,
+        `${subject}: responseModalities: It answers in ${modality(options)}, and "${first.name}", which leads to it, in ${firstModality}. A session keeps one modality: set it on the app or the session.`,
+      );
+    }
+    for (const name of agent.handoffs) {
+      if (allows(policy, "agents", name)) reachable.add(findAgent(app, name));
+    }
+  }
+}
+
+function modality({ responseModalities, streamingMode, supportCfc }: ModelOptions): string {
+  return responseModalities?.[0] ?? (streamingMode === "sse" && !supportCfc ? "TEXT" : "AUDIO");
+}
+
+function denied(what: string): HoldlineError {
+  return new HoldlineError("policy_denied", `The tenant's policy does not allow ${what}.`);
+}
+
+function layer(below: unknown, above: unknown): unknown {
+  if (!isRecord(above)) return above;
+  const merged = new Map(isRecord(below) ? Object.entries(below) : []);
+  for (const [key, value] of Object.entries(above)) {
+    if (value !== undefined) merged.set(key, layer(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
+
+function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

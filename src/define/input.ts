@@ -1,0 +1,35 @@
+import { Buffer } from "node:buffer";
+import { HoldlineError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Json } from "../protocol/ports.ts";
+import { describeIssues } from "./checking.ts";
+import type { Callable } from "./types.ts";
+
+/** Validates what a model passed. The error names the field, so that the model can mend it. */
+export async function parseInput(callable: Callable, args: unknown): Promise<unknown> {
+  const invalid = (problem: string) =>
+    new HoldlineError("invalid_arguments", `Invalid arguments for ${callable.name}. ${problem}`);
+  if (Buffer.byteLength(JSON.stringify(args ?? {})) > LIMITS.toolArgumentBytes) {
+    throw invalid(`They are longer than ${LIMITS.toolArgumentBytes} bytes.`);
+  }
+  const result = await callable.input["~standard"].validate(args ?? {});
+  if (result.issues) throw invalid(describeIssues(result.issues));
+  return result.value;
+}
+
+/** A copy of what a tool returned, as `JSON.stringify` sees it. Undefined becomes null. */
+export function toJson(value: unknown, maxBytes: number): Json {
+  let text: string;
+  try {
+    text = JSON.stringify(value) ?? "null";
+  } catch (cause) {
+    const message = "The result is not JSON. Return no BigInt, and nothing that contains itself.";
+    throw new HoldlineError("tool_failed", message, { cause });
+  }
+  const bytes = Buffer.byteLength(text);
+  if (bytes > maxBytes) {
+    const message = `The result is ${bytes} bytes, and the limit is ${maxBytes}. Ask for less.`;
+    throw new HoldlineError("result_too_large", message);
+  }
+  return JSON.parse(text) as Json;
+}

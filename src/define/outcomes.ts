@@ -1,0 +1,24 @@
+import { HoldlineError } from "../protocol/errors.ts";
+
+/** A failure whose message the model may see. From an action's `run` it still means unknown. */
+export class ToolError extends HoldlineError {
+  constructor(message: string, options?: ErrorOptions) {
+    super("tool_failed", message, options);
+  }
+}
+
+/** The destination said no, and this attempt certainly had no effect. The model sees the message. */
+export class Declined extends ToolError {}
+
+export class Pending {
+  readonly detail: unknown;
+
+  constructor(detail: unknown) {
+    this.detail = detail;
+  }
+}
+
+/** Return this from `run` or `lookup` when the destination has accepted, and settles later. */
+export function pending(detail?: unknown): Pending {
+  return new Pending(detail);
+}

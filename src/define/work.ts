@@ -1,0 +1,70 @@
+import { type ErrorBody, errorBody, HoldlineError } from "../protocol/errors.ts";
+import type { Principal } from "../protocol/identity.ts";
+import type { Clock, Fetch, JsonObject } from "../protocol/ports.ts";
+import { spanId, traceparent } from "../protocol/tracing.ts";
+import { guardedFetch } from "./guarded-fetch.ts";
+import type { Env, SessionInfo, WorkContext, WorkLimits } from "./types.ts";
+
+export interface WorkPorts {
+  fetch: Fetch;
+  env: Env;
+  signGrant(claims: JsonObject, audience: string): Promise<string>;
+}
+
+export interface WorkRequest {
+  limits: WorkLimits;
+  principal: Principal;
+  agent: string;
+  /** The tool's name. */
+  name: string;
+  callId: string;
+}
+
+export interface Work {
+  ctx: WorkContext;
+  /** Aborts the signal, and with it `fetch` and `signedGrant`. Call it however the work ends. */
+  stop(reason?: HoldlineError): void;
+}
+
+/** Starts the deadline and the budget of one run of an app's code. */
+export function startWork(clock: Clock, ports: WorkPorts, request: WorkRequest): Work {
+  const { limits, principal, agent, name, callId } = request;
+  const { tenant, userId, verified, sessionId, taskId, traceId } = principal;
+  const controller = new AbortController();
+  const { signal } = controller;
+  const cancelDeadline = clock.after(limits.timeoutMs, () => {
+    const message = `${name} did not finish within ${limits.timeoutMs} ms.`;
+    controller.abort(new HoldlineError("tool_timeout", message));
+  });
+  return {
+    ctx: {
+      ...sessionInfo(principal, agent),
+      signal,
+      env: ports.env,
+      fetch: guardedFetch(ports, limits, signal),
+      traceparent: traceparent(traceId, spanId(sessionId, callId)),
+      async signedGrant(audience) {
+        signal.throwIfAborted();
+        const who = { sub: userId, tenant: tenant.id, verified, session: sessionId, task: taskId };
+        return ports.signGrant({ ...who, agent, tool: name }, audience);
+      },
+    },
+    stop(reason) {
+      cancelDeadline();
+      if (signal.aborted) return;
+      controller.abort(reason ?? new HoldlineError("task_ended", `${name} has ended.`));
+    },
+  };
+}
+
+export function sessionInfo(principal: Principal, agent: string): SessionInfo {
+  const { tenant, userId, verified, sessionId, taskId, metadata } = principal;
+  return { tenantId: tenant.id, userId, verified, sessionId, taskId, agent, metadata };
+}
+
+/** What a model may be told of a thrown error. A foreign message may quote a URL or a secret. */
+export function toolFailure(error: unknown): ErrorBody {
+  return error instanceof HoldlineError
+    ? errorBody(error)
+    : { code: "tool_failed", message: "The tool failed with an unexpected error." };
+}
