@@ -27,6 +27,12 @@ export const ERROR_STATUS = {
   out_of_sequence: 400,
   superseded: 409,
 
+  // A browser's microphone, speaker and camera
+  device_denied: 403,
+  device_unavailable: 503,
+  microphone_silent: 503,
+  autoplay_blocked: 403,
+
   // The model
   model_auth: 502,
   model_rejected: 502,

@@ -1,0 +1,347 @@
+/**
+ * A call, as its caller holds it: `connecting → connected ⇄ reconnecting`, `connected → parked →
+ * reconnecting`, and from any of them `closed`. Input always goes through `HeldInput`, so sending it
+ * for the first time and sending it again after a fault are one path.
+ */
+import { HoldlineError } from "../protocol/errors.ts";
+import type { FinalReport, SessionEvent, Signal } from "../protocol/events.ts";
+import type { ServerFrame, Welcome } from "../protocol/frames.ts";
+import { randomHex } from "../protocol/ids.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { VideoFrame } from "../protocol/model.ts";
+import { Timer } from "../protocol/time.ts";
+import { AudioFramer, LeadIn } from "./audio-framer.ts";
+import { BURST_BYTES, Connection, type ConnectionOptions } from "./connection.ts";
+import { Emitter } from "./emitter.ts";
+import { HeldInput, type HeldState, type Input, isSpeech } from "./held-input.ts";
+import { type CallStatus, type CallView, ViewState } from "./view.ts";
+
+export interface CallEvents {
+  /** The agent's voice: PCM16 mono at 24 kHz, faster than real time. */
+  audio: Uint8Array;
+  /** The journal, each event once and in order. */
+  event: SessionEvent;
+  /** Captions, barge-in and the like, which are never replayed. */
+  signal: Signal;
+  status: CallStatus;
+  /** `view` has changed. */
+  change: void;
+  /** The last thing that a call emits. It has neither field after `leave()`. */
+  close: { report?: FinalReport; error?: HoldlineError };
+}
+
+/** What another page needs to go on with this one's input. */
+export interface CallState {
+  stream: string;
+  held: HeldState;
+}
+
+export interface CallOptions extends ConnectionOptions {
+  /** Aborting it leaves the call, or gives up connecting. */
+  signal?: AbortSignal;
+  restore?: CallState;
+}
+
+const END_TIMEOUT_MS = 120_000;
+/** A picture is skipped if this much waits ahead of it, so that it never delays speech for long. */
+const VIDEO_BACKLOG_BYTES = 64_000;
+
+export class Call extends Emitter<CallEvents> {
+  readonly url: string;
+  readonly #connection: Connection;
+  readonly #stream: string;
+  readonly #held: HeldInput;
+  readonly #framer = new AudioFramer();
+  readonly #leadIn = new LeadIn();
+  readonly #state = new ViewState();
+  readonly #pace: Timer;
+  readonly #endDeadline: Timer;
+  #view: CallView | undefined;
+  #welcome: Welcome | undefined;
+  #cursor = 0;
+  #ending: "no" | "asked" | "sent" = "no";
+  #outcome: CallEvents["close"] | undefined;
+  /** What was emitted before `connect` returned, and so before anyone could listen. */
+  #early: (() => void)[] | undefined = [];
+  #settleOpen: (error?: HoldlineError) => void = () => {};
+
+  static async open(options: CallOptions): Promise<Call> {
+    const { signal, clock, connectTimeoutMs = 10_000 } = options;
+    signal?.throwIfAborted();
+    const call = new Call(options);
+    const leave = () => call.leave();
+    signal?.addEventListener("abort", leave);
+    call.on("close", () => signal?.removeEventListener("abort", leave));
+    await new Promise<void>((resolve, reject) => {
+      call.#settleOpen = (error) => (error ? reject(error) : resolve());
+      call.#connection.open(connectTimeoutMs);
+    });
+    signal?.throwIfAborted();
+    clock.after(0, () => {
+      for (const emit of call.#early!) emit();
+      call.#early = undefined;
+    });
+    return call;
+  }
+
+  private constructor(options: CallOptions) {
+    super();
+    const { url, clock, random, restore } = options;
+    this.url = url;
+    this.#stream = restore?.stream ?? randomHex(random, 12);
+    this.#held = new HeldInput(restore?.held);
+    this.#pace = new Timer(clock);
+    this.#endDeadline = new Timer(clock);
+    this.#connection = new Connection(options, {
+      hello: () => ({ cursor: this.#cursor, stream: this.#stream }),
+      frame: (frame) => this.#receive(frame),
+      audio: (pcm) => this.emit("audio", pcm),
+      dropped: () => this.#setStatus("reconnecting"),
+      failed: (error) => this.#close(error),
+    });
+  }
+
+  get sessionId(): string {
+    return this.#welcome!.sessionId;
+  }
+
+  /** True if speech must be bracketed by `startActivity` and `endActivity`. */
+  get manualActivity(): boolean {
+    return this.#welcome!.manualActivity;
+  }
+
+  /** The newest token. The session renews it while the socket is open. */
+  get token(): string {
+    return this.#connection.token;
+  }
+
+  get status(): CallStatus {
+    return this.#state.facts.status;
+  }
+
+  get view(): CallView {
+    return (this.#view ??= this.#state.snapshot(this.#unsent()));
+  }
+
+  save(): CallState {
+    return { stream: this.#stream, held: this.#held.state };
+  }
+
+  sendText(text: string): void {
+    if (!this.#takesInput) throw new HoldlineError("session_closed", "The call is over.");
+    if (typeof text !== "string" || !text.trim()) {
+      throw new HoldlineError("invalid_request", "A message must be a string with some text.");
+    }
+    if (text.length > LIMITS.textChars) {
+      throw new HoldlineError("too_large", `A message has at most ${LIMITS.textChars} characters.`);
+    }
+    this.#input({ type: "text", text });
+    this.#changed();
+  }
+
+  /** PCM16 mono at 16 kHz, cut anywhere. The bytes are copied. Ignored once the call is over. */
+  sendAudio(audio: ArrayBufferView | ArrayBuffer): void {
+    if (!(audio?.byteLength >= 0)) {
+      throw new HoldlineError("invalid_request", "Audio must be bytes of PCM16 at 16 kHz.");
+    }
+    if (audio.byteLength > BURST_BYTES) {
+      throw new HoldlineError("too_large", `Send at most ${BURST_BYTES} bytes of audio at once.`);
+    }
+    const bytes = ArrayBuffer.isView(audio)
+      ? new Uint8Array(audio.buffer, audio.byteOffset, audio.byteLength)
+      : new Uint8Array(audio);
+    for (const frame of this.#framer.push(bytes)) {
+      if (frame.silent && this.status === "parked") this.#leadIn.push(frame);
+      else this.#input(frame);
+    }
+  }
+
+  /** The microphone has gone quiet: answer what was said without waiting for more. */
+  endAudio(): void {
+    this.#framer.reset();
+    if (this.status !== "parked") this.#input({ type: "audioStreamEnd" });
+  }
+
+  startActivity(): void {
+    this.#leadIn.take();
+    this.#input({ type: "activityStart" });
+  }
+
+  endActivity(): void {
+    this.#input({ type: "activityEnd" });
+  }
+
+  /** Sends a picture if the line is free. Pictures are never held or sent again. */
+  sendVideo(base64: string, mimeType: VideoFrame["mimeType"] = "image/jpeg"): void {
+    if (base64.length > LIMITS.jsonFrameBytes - 100) {
+      throw new HoldlineError("too_large", `A frame has at most ${LIMITS.jsonFrameBytes} bytes.`);
+    }
+    const line = this.#connection;
+    const free = line.welcomed && line.waitMs <= 0 && line.bufferedBytes < VIDEO_BACKLOG_BYTES;
+    if (free && this.#takesInput) line.send({ type: "video", mimeType, data: base64 });
+  }
+
+  /** Tells the journal how much of a turn's audio was heard. */
+  played(turn: number, ms: number): void {
+    if (!this.#connection.welcomed) return;
+    this.#connection.send({ type: "played", turn, ms: Math.round(ms) });
+  }
+
+  /** Answers one of `view.confirmations`. The answer is held through faults, like speech. */
+  confirm(approvalId: string, approved: boolean): void {
+    if (!this.view.confirmations.some((waiting) => waiting.approvalId === approvalId)) {
+      throw new HoldlineError("not_found", "No confirmation with that id is waiting.");
+    }
+    this.#state.answers.set(approvalId, approved);
+    if (this.#connection.welcomed) this.#connection.send({ type: "confirm", approvalId, approved });
+    this.#wake();
+    this.#changed();
+  }
+
+  /** Replaces the socket now, for when the network is known to have changed. */
+  reconnect(): void {
+    if (this.status === "connected" || this.status === "reconnecting") this.#redial();
+  }
+
+  /**
+   * Sends what is still held, ends the session, and resolves with its final report. There is none
+   * if the session goes on without this client: it left, was superseded, or is an operator.
+   */
+  async end(): Promise<FinalReport | undefined> {
+    if (this.#takesInput) {
+      this.#ending = "asked";
+      this.#endDeadline.start(END_TIMEOUT_MS, () =>
+        this.#close(new HoldlineError("unavailable", "The session did not confirm its end.")),
+      );
+      this.#wake();
+      this.#flush();
+    }
+    const { report, error } =
+      this.#outcome ?? (await new Promise<CallEvents["close"]>((done) => this.on("close", done)));
+    if (error && !report && error.code !== "superseded") throw error;
+    return report;
+  }
+
+  /** Stops this client and leaves the session open, for another to pick up. */
+  leave(): void {
+    this.#close();
+  }
+
+  protected override emit<Name extends keyof CallEvents>(name: Name, value: CallEvents[Name]) {
+    if (this.#early) this.#early.push(() => super.emit(name, value));
+    else super.emit(name, value);
+  }
+
+  get #takesInput(): boolean {
+    return this.#ending === "no" && !this.#outcome;
+  }
+
+  #unsent(): string[] {
+    return this.#held.unreceived.flatMap((input) => ("text" in input ? input.text : []));
+  }
+
+  #input(input: Input): void {
+    if (!this.#takesInput) return;
+    for (const frame of this.#leadIn.take()) if ("pcm" in input) this.#held.add(frame);
+    this.#held.add(input);
+    this.#wake();
+    this.#flush();
+  }
+
+  #flush(): void {
+    const line = this.#connection;
+    while (line.welcomed) {
+      if (line.waitMs > 0) return this.#pace.start(Math.ceil(line.waitMs), () => this.#flush());
+      const frame = this.#held.take();
+      if (frame) line.send(frame);
+      else if (this.#ending !== "asked") return;
+      else {
+        this.#ending = "sent";
+        line.send({ type: "end" });
+      }
+    }
+  }
+
+  #receive(frame: ServerFrame): void {
+    switch (frame.type) {
+      case "welcome":
+        return this.#welcomed(frame);
+      case "token":
+        return;
+      case "ack": {
+        const unsent = this.#view?.unsent.length;
+        this.#held.acknowledge(frame);
+        if (frame.committed > this.#welcome!.committed) this.#connection.progressed();
+        return unsent && unsent !== this.#unsent().length ? this.#changed() : undefined;
+      }
+      case "event":
+        if (frame.event.seq <= this.#cursor) return;
+        this.#cursor = frame.event.seq;
+        this.#state.event(frame.event);
+        this.#changed();
+        return this.emit("event", frame.event);
+      case "synced":
+        for (const [approvalId, approved] of this.#state.answers) {
+          this.#connection.send({ type: "confirm", approvalId, approved });
+        }
+        return;
+      case "bye":
+        return frame.reason === "parked" ? this.#park() : this.#close();
+      default:
+        this.#state.signal(frame);
+        this.#changed();
+        return this.emit("signal", frame);
+    }
+  }
+
+  #welcomed(welcome: Welcome): void {
+    this.#welcome = welcome;
+    this.#held.rewind(welcome, welcome.newStream);
+    if (this.#ending === "sent") this.#ending = "asked";
+    this.#state.welcome(welcome);
+    this.#settleOpen();
+    this.#setStatus("connected");
+    this.#flush();
+  }
+
+  #park(): void {
+    this.#connection.close();
+    // The caller may have spoken just as the session parked.
+    if (this.#ending !== "no" || this.#held.unreceived.some(isSpeech)) this.#redial();
+    else this.#setStatus("parked");
+  }
+
+  #wake(): void {
+    if (this.status === "parked") this.#redial();
+  }
+
+  #redial(): void {
+    this.#connection.open();
+    this.#setStatus("reconnecting");
+  }
+
+  #close(error?: HoldlineError): void {
+    if (this.#outcome) return;
+    const { facts } = this.#state;
+    if (error) facts.error ??= { code: error.code, message: error.message };
+    this.#outcome = { report: facts.report, error };
+    this.#connection.close();
+    this.#pace.stop();
+    this.#endDeadline.stop();
+    this.#settleOpen(error ?? new HoldlineError("session_closed", "The call is over."));
+    this.#setStatus("closed");
+    this.emit("close", this.#outcome);
+  }
+
+  #setStatus(status: CallStatus): void {
+    if (status === this.status) return;
+    this.#state.facts.status = status;
+    this.#changed();
+    this.emit("status", status);
+  }
+
+  #changed(): void {
+    this.#view = undefined;
+    this.emit("change", undefined);
+  }
+}

@@ -1,0 +1,50 @@
+/** `holdline/client` in Node. It dials with `ws`, which Node 20 needs and which can read a refusal. */
+import type { IncomingMessage } from "node:http";
+import { json } from "node:stream/consumers";
+import { WebSocket } from "ws";
+import type { ErrorBody } from "../protocol/errors.ts";
+import type { ServerFrame } from "../protocol/frames.ts";
+import type { Socket } from "../protocol/ports.ts";
+import type { Call } from "./call.ts";
+import { type ConnectOptions, openCall } from "./core.ts";
+import { socketOf } from "./web-socket.ts";
+
+// The rest is here too, so that a page can be rendered on a server.
+export * from "./index.ts";
+
+/** A peer that has vanished never answers a close, and waiting for it keeps the process alive. */
+const CLOSE_TIMEOUT_MS = 1000;
+
+/** Joins a session. Resolves once it has answered, or rejects with a `HoldlineError`. */
+export function connect(options: ConnectOptions): Promise<Call> {
+  return openCall(options, openSocket);
+}
+
+function openSocket(url: string, protocols: string[]): Socket {
+  const webSocket = new WebSocket(url, protocols, { perMessageDeflate: false });
+  const socket = socketOf(webSocket);
+  return {
+    ...socket,
+    listen(listener) {
+      socket.listen(listener);
+      webSocket.on("unexpected-response", (_, response) => {
+        void refusalOf(response).then((error) => {
+          const bye: ServerFrame = { type: "bye", reason: "refused", error };
+          listener.message(JSON.stringify(bye));
+        });
+      });
+    },
+    close(code, reason) {
+      socket.close(code, reason);
+      setTimeout(() => webSocket.terminate(), CLOSE_TIMEOUT_MS).unref();
+    },
+  };
+}
+
+async function refusalOf(response: IncomingMessage): Promise<ErrorBody> {
+  const status = response.statusCode ?? 500;
+  const message = `The server answered ${status} in place of a WebSocket.`;
+  if (status >= 500 || status === 429) return { code: "unavailable", message };
+  const body = (await json(response).catch(() => null)) as { error?: ErrorBody } | null;
+  return body?.error?.code ? body.error : { code: "invalid_request", message };
+}
