@@ -1,0 +1,219 @@
+/** What each message after the setup does to the model. */
+import { Calls } from "./calls.ts";
+import { CLOSES, invalid, Refusal } from "./closes.ts";
+import { Ear, type EarListener, type Utterance } from "./ear.ts";
+import type { Line } from "./line.ts";
+import type { ClientFrame, Content, FunctionResponse, Media } from "./requests.ts";
+import type { Snapshot } from "./sessions.ts";
+import { agentOf, checkBehaviors } from "./setup.ts";
+import { Speaker } from "./speaker.ts";
+import { CALLER_RATE_HZ } from "./speech.ts";
+import { Transcriber } from "./transcriber.ts";
+import { audioTokens, FRAME_TOKENS } from "./usage.ts";
+
+type Message<Key extends keyof ClientFrame> = NonNullable<ClientFrame[Key]>;
+
+const MIN_SPEECH_MS = 20;
+export const IMAGE_TYPE = /^image\/(jpeg|png|webp)$/;
+
+/** A protobuf duration, such as "50s" or "1.880s". */
+export function duration(ms: number): string {
+  return `${(ms / 1000).toFixed(3).replace(/\.000$/, "")}s`;
+}
+
+export class Conversation {
+  readonly ear: Ear;
+  readonly calls: Calls;
+  readonly speaker: Speaker;
+  utterancesToIgnore = 0;
+  readonly #line: Line;
+  readonly #transcriber: Transcriber;
+  readonly #listener: EarListener = {
+    started: (offsetMs) => this.#speechStarted(offsetMs),
+    ended: (utterance, offsetMs) => this.#speechEnded(utterance, offsetMs),
+  };
+  #readingHistory: boolean;
+
+  constructor(line: Line, snapshot: Snapshot | undefined) {
+    this.#line = line;
+    this.ear = snapshot?.ear.copy() ?? new Ear();
+    this.calls = new Calls(line, snapshot?.calls ?? []);
+    this.speaker = new Speaker(line, this.calls, () => this.ear.speaking);
+    this.#transcriber = new Transcriber(line, snapshot?.transcribedLength ?? 0);
+    this.#readingHistory = !snapshot && !!line.setup.historyConfig?.initialHistoryInClientContent;
+
+    const { audioOffsets, oldCallIds } = line.world.switches;
+    if (audioOffsets === "connection") this.ear.offsetMs = 0;
+    if (oldCallIds === "reissue" && snapshot?.calls.length) {
+      this.speaker.forced.push([{ call: snapshot.calls }]);
+      this.speaker.prompt();
+    }
+  }
+
+  snapshot(): Snapshot {
+    const { agent, context } = this.#line;
+    const transcribedLength = this.#transcriber.sentLength;
+    return { agent, context, ear: this.ear.copy(), transcribedLength, calls: this.calls.open };
+  }
+
+  receive({ realtimeInput, clientContent, toolResponse, contextUpdate }: ClientFrame): void {
+    if (realtimeInput) this.#realtimeInput(realtimeInput);
+    else if (clientContent) this.#clientContent(clientContent);
+    else if (toolResponse) this.#toolResponses(toolResponse.functionResponses);
+    else if (contextUpdate) this.#contextUpdate(contextUpdate);
+    else throw invalid("setup may be sent only once.");
+  }
+
+  cancelAndReissue(): void {
+    const call = this.calls.cancel(() => true);
+    if (call.length === 0) throw new Error("There is no open call to cancel and reissue.");
+    this.speaker.interrupt();
+    this.speaker.forced.unshift([{ call }]);
+    this.speaker.prompt();
+  }
+
+  get #detection() {
+    const asked = this.#line.setup.realtimeInputConfig?.automaticActivityDetection;
+    return {
+      automatic: !asked?.disabled,
+      startMs: Math.max(MIN_SPEECH_MS, asked?.prefixPaddingMs ?? 0),
+      endMs: Math.max(
+        MIN_SPEECH_MS,
+        asked?.silenceDurationMs ?? this.#line.world.switches.silenceMs,
+      ),
+    };
+  }
+
+  #realtimeInput(input: Message<"realtimeInput">): void {
+    const line = this.#line;
+    const { automatic } = this.#detection;
+    if (automatic && (input.activityStart || input.activityEnd)) {
+      throw invalid(
+        "Explicit activity control is not supported when automatic activity detection is enabled.",
+      );
+    }
+    if (!automatic && input.audioStreamEnd) {
+      throw invalid(
+        "audioStreamEnd is not supported when automatic activity detection is disabled.",
+      );
+    }
+    if (input.mediaChunks && line.model.generation === 3) {
+      throw invalid(
+        "realtime_input.media_chunks is deprecated. Use audio, video, or text instead.",
+      );
+    }
+    if (input.activityStart) this.ear.start(this.#listener);
+    for (const chunk of input.mediaChunks ?? []) {
+      if (IMAGE_TYPE.test(chunk.mimeType)) this.#see(chunk);
+      else this.#hear(chunk);
+    }
+    if (input.audio) this.#hear(input.audio);
+    if (input.video) this.#see(input.video);
+    if (input.text) {
+      this.#bargeIn();
+      line.context = line.context.add({ kind: "typed", text: input.text, seed: false });
+      this.speaker.prompt();
+    }
+    if (input.activityEnd || input.audioStreamEnd) this.ear.end(this.#listener);
+  }
+
+  #hear({ data, mimeType }: Media): void {
+    const format = /^audio\/pcm(?:;\s?rate=([1-9]\d{3,4}))?$/.exec(mimeType);
+    if (!format) throw new Refusal(CLOSES.invalidArgument);
+    this.ear.hear(data, Number(format[1] ?? CALLER_RATE_HZ), this.#detection, this.#listener);
+    if (this.utterancesToIgnore === 0) this.#transcriber.follow(this.ear);
+  }
+
+  #see({ data, mimeType }: Media): void {
+    if (!IMAGE_TYPE.test(mimeType) || data.length === 0) throw new Refusal(CLOSES.invalidArgument);
+    this.#line.context = this.#line.context.add(
+      { kind: "image", bytes: data.length },
+      FRAME_TOKENS,
+    );
+  }
+
+  #bargeIn(): void {
+    const handling = this.#line.setup.realtimeInputConfig?.activityHandling;
+    if (handling !== "NO_INTERRUPTION") this.speaker.interrupt();
+  }
+
+  #speechStarted(offsetMs: number): void {
+    if (this.utterancesToIgnore > 0) return;
+    this.#announce("ACTIVITY_START", offsetMs);
+    this.#bargeIn();
+  }
+
+  #speechEnded({ text, durationMs }: Utterance, offsetMs: number): void {
+    if (this.utterancesToIgnore > 0) {
+      this.utterancesToIgnore--;
+      return this.speaker.proceed();
+    }
+    const line = this.#line;
+    line.context = line.context.add(
+      { kind: "heard", text: text ?? "", understood: text !== undefined },
+      audioTokens(durationMs),
+    );
+    this.#transcriber.finish(text);
+    this.#announce("ACTIVITY_END", offsetMs);
+    this.speaker.prompt();
+  }
+
+  #announce(type: string, offsetMs: number): void {
+    const line = this.#line;
+    if (!line.world.switches.voiceActivity && !line.setup.explicitVadSignal) return;
+    line.send({ voiceActivity: { type, audioOffset: duration(Math.max(0, offsetMs)) } });
+  }
+
+  #clientContent({ turns = [], turnComplete = false }: Message<"clientContent">): void {
+    const { model, world } = this.#line;
+    const { seedOnlyContent, seedsInterrupt } = world.switches;
+    if (model.seedOnly && seedOnlyContent === "refuse" && !this.#readingHistory) {
+      throw new Refusal(CLOSES.invalidArgument);
+    }
+    const wantsReply = turnComplete && !this.#readingHistory;
+    if (turnComplete) this.#readingHistory = false;
+    if (model.generation === 3 && (wantsReply || seedsInterrupt)) this.speaker.interrupt();
+    const lastOfModel = turns.findLastIndex(({ role }) => role === "model");
+    turns.forEach((turn, index) => this.#addTurn(turn, !wantsReply || index <= lastOfModel));
+    if (wantsReply) this.speaker.prompt();
+  }
+
+  #addTurn({ role, parts }: Content, seed: boolean): void {
+    const line = this.#line;
+    if (seed && line.world.switches.seeds === "forget") return;
+    for (const { text, inlineData } of parts) {
+      if (inlineData) this.#see(inlineData);
+      // Reports disagree on audio and function parts in history, so they are refused.
+      else if (!text) throw new Refusal(CLOSES.invalidArgument);
+      else if (role !== "model") line.context = line.context.add({ kind: "typed", text, seed });
+      else line.context = line.context.add({ kind: "said", text, seed, cut: false }).answered();
+    }
+  }
+
+  #toolResponses(answers: FunctionResponse[]): void {
+    const honoured = this.#line.world.switches.scheduling === "honour";
+    for (const answer of answers) {
+      const call = this.calls.settle(answer);
+      if (!call) continue;
+      const scheduling = honoured && !call.blocking ? answer.scheduling : undefined;
+      if (scheduling === "INTERRUPT" && !this.calls.blocked) this.speaker.interrupt();
+      if (scheduling !== "SILENT") this.speaker.prompt();
+    }
+    this.#line.reached("tool");
+  }
+
+  #contextUpdate({ systemInstruction, tools }: Message<"contextUpdate">): void {
+    const line = this.#line;
+    const accepted =
+      line.platform === "vertex" || line.world.switches.developerContextUpdate === "accept";
+    if (!accepted || line.model.generation === 2) {
+      throw invalid(`Invalid JSON payload received. Unknown name "contextUpdate"`);
+    }
+    const declared = {
+      systemInstruction: systemInstruction ?? line.agent.declared.systemInstruction,
+      tools: tools ? tools.tools : line.agent.declared.tools,
+    };
+    checkBehaviors(declared, line.model);
+    line.agent = agentOf(line.agent.model, declared);
+  }
+}

@@ -1,0 +1,118 @@
+/** The simulator has no mind of its own: a script decides each of its turns. */
+import { z } from "zod";
+import type { JsonObject } from "../protocol/ports.ts";
+import type { Context, Entry } from "./context.ts";
+
+export interface ToolCall {
+  name: string;
+  args?: JsonObject;
+}
+
+export interface ToolResult {
+  name: string;
+  response: JsonObject;
+}
+
+/** What the model knows as its turn begins. */
+export interface Turn {
+  /** What the caller said or typed that has no answer yet. Empty if nothing. */
+  text: string;
+  /** The caller spoke in a real voice, which the simulator cannot understand. */
+  unintelligible: boolean;
+  /** New tool results, including those that a `[system]` note delivered. */
+  results: ToolResult[];
+  /** New `[system]` notes, without that prefix. */
+  notes: string[];
+  /** The names of the declared functions. */
+  tools: string[];
+  instruction: string;
+  model: string;
+  /** The caller's latest words, answered or not. */
+  readonly lastMessage: string;
+  /** Everything remembered, oldest first. */
+  readonly context: Entry[];
+}
+
+/** Its fields happen in this order. */
+export interface Step {
+  think?: string;
+  code?: { source: string; output: string };
+  say?: string;
+  /** Several calls are made in parallel. */
+  call?: ToolCall | ToolCall[];
+  sources?: { uri: string; title: string }[];
+}
+
+/** A string is said. `undefined` ends the turn in silence. */
+export type Reply = string | Step | (string | Step)[] | undefined;
+
+export type Script = (turn: Turn) => Reply;
+
+/** Repeats what it is told and reads out what tools return. */
+export const defaultScript: Script = ({ text, results, unintelligible }) => {
+  if (text) return `You said: ${text}`;
+  if (unintelligible) return "I am a simulator and cannot understand a real voice. Please type.";
+  if (results.length === 0) return "How can I help?";
+  return results
+    .map(({ name, response }) => `${name} returned ${JSON.stringify(response)}`)
+    .join(" ");
+};
+
+const NOTE = "[system]";
+const LATE_RESULT = /^The earlier call to ([\w.:-]+)\(.*?\) returned: (.*)$/s;
+const ASKS_FOR_ANSWER = /answer the caller/i;
+
+export const jsonObject = z.custom<JsonObject>(
+  (value) => typeof value === "object" && value !== null && !Array.isArray(value),
+  "expected an object",
+);
+
+function callerText(entry: Entry): string {
+  const fromCaller = entry.kind === "heard" || entry.kind === "typed";
+  return fromCaller && !entry.text.startsWith(NOTE) ? entry.text : "";
+}
+
+function noteIn(entry: Entry): string[] {
+  const isNote = entry.kind === "typed" && entry.text.startsWith(NOTE);
+  return isNote ? [entry.text.slice(NOTE.length).trim()] : [];
+}
+
+function resultIn(entry: Entry): ToolResult[] {
+  if (entry.kind === "result") return [{ name: entry.name, response: entry.response }];
+  const [, name, output] = LATE_RESULT.exec(noteIn(entry)[0] ?? "") ?? [];
+  if (name === undefined || output === undefined) return [];
+  try {
+    return [{ name, response: jsonObject.parse(JSON.parse(output)) }];
+  } catch {
+    return [{ name, response: { output } }];
+  }
+}
+
+/** Runs `script` on what `context` holds, and returns its reply as steps. */
+export function runScript(
+  script: Script,
+  context: Context,
+  agent: Pick<Turn, "tools" | "instruction" | "model">,
+): Step[] {
+  const fresh = context.unanswered();
+  const turn: Turn = {
+    tools: agent.tools,
+    instruction: agent.instruction,
+    model: agent.model,
+    text: fresh.map(callerText).filter(Boolean).join(" "),
+    unintelligible: fresh.some((entry) => entry.kind === "heard" && !entry.understood),
+    results: fresh.flatMap(resultIn),
+    notes: fresh.flatMap(noteIn),
+    get lastMessage() {
+      return context.entries().map(callerText).findLast(Boolean) ?? "";
+    },
+    get context() {
+      return context.entries();
+    },
+  };
+  const asked = turn.notes.some((note) => ASKS_FOR_ANSWER.test(note));
+  if (asked && !turn.text && turn.results.length === 0) turn.text = turn.lastMessage;
+  return [script(turn) ?? []]
+    .flat()
+    .map((step) => (typeof step === "string" ? { say: step } : step));
+}

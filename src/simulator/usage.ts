@@ -1,0 +1,62 @@
+import type { Platform } from "./models.ts";
+
+export interface Tokens {
+  text: number;
+  audio: number;
+  video: number;
+}
+
+/** What one turn cost. */
+export interface Bill {
+  model: string;
+  prompt: Tokens;
+  response: Tokens;
+  /** False if the connection ended before `usageMetadata` could say so. */
+  reported: boolean;
+}
+
+export const NO_TOKENS: Tokens = { text: 0, audio: 0, video: 0 };
+export const FRAME_TOKENS: Tokens = { ...NO_TOKENS, video: 258 };
+
+export function textTokens(text: string): Tokens {
+  return { ...NO_TOKENS, text: Math.ceil(text.length / 4) };
+}
+
+export function audioTokens(durationMs: number): Tokens {
+  return { ...NO_TOKENS, audio: Math.ceil((durationMs * 25) / 1000) };
+}
+
+export function addTokens(a: Tokens, b: Tokens): Tokens {
+  return { text: a.text + b.text, audio: a.audio + b.audio, video: a.video + b.video };
+}
+
+export function countTokens({ text, audio, video }: Tokens): number {
+  return text + audio + video;
+}
+
+export function totalUsage(bills: readonly Bill[]): { prompt: Tokens; response: Tokens } {
+  return {
+    prompt: bills.map((bill) => bill.prompt).reduce(addTokens, NO_TOKENS),
+    response: bills.map((bill) => bill.response).reduce(addTokens, NO_TOKENS),
+  };
+}
+
+function byModality(tokens: Tokens): object[] {
+  return Object.entries(tokens)
+    .filter(([, tokenCount]) => tokenCount > 0)
+    .map(([modality, tokenCount]) => ({ modality: modality.toUpperCase(), tokenCount }));
+}
+
+/** A bill as the wire has it: zeros are left out, and only Live on Dev says "response". */
+export function usageMetadata({ prompt, response }: Bill, dialect: Platform | "sse"): object {
+  const output = dialect === "developer" ? "response" : "candidates";
+  return {
+    promptTokenCount: countTokens(prompt),
+    totalTokenCount: countTokens(prompt) + countTokens(response),
+    promptTokensDetails: byModality(prompt),
+    ...(countTokens(response) > 0 && {
+      [`${output}TokenCount`]: countTokens(response),
+      [`${output}TokensDetails`]: byModality(response),
+    }),
+  };
+}
