@@ -1,0 +1,126 @@
+/** Gemini answers a wrong option by closing the socket. These checks answer first, with the mend. */
+import { HoldlineError } from "../protocol/errors.ts";
+import type { ModelOptions } from "../protocol/model-options.ts";
+import type { Platform } from "./credential.ts";
+import {
+  capabilitiesOf,
+  CFC_MODEL,
+  compressionOf,
+  defaultModel,
+  LIVE_MODEL,
+  modeOf,
+  MODELS,
+  responseModality,
+  SSE_MODEL,
+} from "./models.ts";
+
+const PLATFORM_NAMES = { developer: "the Gemini Developer API", vertex: "Vertex" };
+const VERTEX_TRIGGER_TOKENS = { min: 5000, max: 128_000 };
+
+/** Without a `platform`, only what is wrong on both is refused. */
+export function checkModelOptions(model: string, options: ModelOptions, platform?: Platform): void {
+  const faults = [
+    ...modeFaults(model, options),
+    ...modelFaults(model, options),
+    ...compressionFaults(model, options, platform),
+    ...(platform ? platformFaults(model, options, platform) : []),
+  ];
+  if (faults.length > 0) throw new HoldlineError("invalid_config", faults.join(" "));
+}
+
+function* modeFaults(model: string, options: ModelOptions): Generator<string> {
+  const mode = modeOf(options);
+  if (!capabilitiesOf(model).modes.includes(mode)) {
+    yield mode === "sse"
+      ? `${model} is a Live model, which streamingMode "sse" cannot use. Choose one such as ${SSE_MODEL}.`
+      : `${model} has no Live API, which streamingMode "bidi" and supportCfc need. Choose one such as ${defaultModel(options)}.`;
+  }
+  if (options.streamingMode === "sse" && responseModality(options) === "AUDIO") {
+    yield 'streamingMode "sse" gives text only. Set responseModalities to ["TEXT"], or use "bidi".';
+  }
+  if (mode === "bidi") {
+    if (options.serviceTier) yield 'serviceTier needs streamingMode "sse". Remove it.';
+    return;
+  }
+  // A voice or a sensitivity from a lower layer is harmless here. These would be missed.
+  const liveOnly = {
+    enableAffectiveDialog: options.enableAffectiveDialog,
+    explicitVadSignal: options.explicitVadSignal,
+    proactivity: options.proactivity?.proactiveAudio || options.proactivity?.proactiveVideo,
+    translationConfig: options.translationConfig,
+  };
+  for (const [name, set] of Object.entries(liveOnly)) {
+    if (set) yield `${name} needs the Live API. Remove it, or use streamingMode "bidi".`;
+  }
+}
+
+function* modelFaults(model: string, options: ModelOptions): Generator<string> {
+  const can = capabilitiesOf(model);
+  const { proactiveAudio, proactiveVideo } = options.proactivity ?? {};
+  const { thinkingLevel, thinkingBudget } = options.thinkingConfig ?? {};
+  const gemini25 = `${CFC_MODEL.developer} (on Vertex, ${CFC_MODEL.vertex})`;
+
+  // The name becomes part of a URL.
+  if (!/^[a-z0-9][\w.@-]{0,127}$/i.test(model)) {
+    yield `The model must be a bare name such as ${LIVE_MODEL}, with no path.`;
+  }
+  if (options.supportCfc && !can.cfc) {
+    yield `${model} does not support supportCfc. Remove it, or use ${gemini25}.`;
+  }
+  if (options.enableAffectiveDialog && !can.affectiveDialog) {
+    yield `${model} does not support enableAffectiveDialog. Remove it, or use ${gemini25}.`;
+  }
+  if (proactiveAudio === false && can.proactiveAudio === "always") {
+    yield `${model} cannot turn proactivity.proactiveAudio off. Remove it.`;
+  }
+  if ((proactiveAudio || proactiveVideo) && can.proactiveAudio === "never") {
+    yield `${model} does not support proactivity. Remove it, or use ${LIVE_MODEL}.`;
+  }
+  if (proactiveVideo && !proactiveAudio && can.proactiveAudio === "optional") {
+    yield "proactivity.proactiveVideo needs proactiveAudio. Set both.";
+  }
+  if (thinkingLevel && thinkingBudget !== undefined) {
+    yield "thinkingConfig takes thinkingLevel or thinkingBudget. Remove one.";
+  }
+  if (thinkingLevel && can.thinkingLevel === "never") {
+    yield `${model} does not support thinkingConfig.thinkingLevel. Remove it, or use gemini-3.8-live-extended-thinking.`;
+  }
+  if (!thinkingLevel && can.thinkingLevel === "always") {
+    yield `${model} needs thinkingConfig.thinkingLevel. Set one, such as "LOW".`;
+  }
+}
+
+function* compressionFaults(
+  model: string,
+  options: ModelOptions,
+  platform: Platform | undefined,
+): Generator<string> {
+  const compression = compressionOf(model, options);
+  if (!compression) return;
+  const { triggerTokens, targetTokens } = compression;
+  const contextTokens = MODELS.get(model)?.contextTokens ?? Infinity;
+  const { min, max } = VERTEX_TRIGGER_TOKENS;
+  const onVertexLive = platform === "vertex" && modeOf(options) === "bidi";
+
+  if (targetTokens >= triggerTokens) {
+    yield "contextWindowCompression would free nothing. Set targetTokens below triggerTokens.";
+  }
+  if (triggerTokens > contextTokens) {
+    yield `contextWindowCompression would never start. Set triggerTokens within the ${contextTokens} tokens of ${model}.`;
+  } else if (onVertexLive && (triggerTokens < min || triggerTokens > max)) {
+    yield `On Vertex, set contextWindowCompression.triggerTokens between ${min} and ${max}.`;
+  }
+}
+
+function* platformFaults(
+  model: string,
+  options: ModelOptions,
+  platform: Platform,
+): Generator<string> {
+  if (!capabilitiesOf(model).platforms.includes(platform)) {
+    yield `${model} is not served by ${PLATFORM_NAMES[platform]}. Choose one such as ${defaultModel(options, platform)}.`;
+  }
+  if (options.explicitVadSignal && platform !== "vertex") {
+    yield "explicitVadSignal needs Vertex. Remove it, or set GOOGLE_GENAI_USE_ENTERPRISE=true.";
+  }
+}

@@ -1,0 +1,239 @@
+/**
+ * One connection to the Live API: dial, set up, seed, then relay until either side ends it.
+ *
+ * The SDK's own socket is not used, because in Workers it drops headers, puts the key in the URL
+ * and decodes frames asynchronously. Here a frame is handled in the tick in which it arrives.
+ */
+import type { LiveClientMessage } from "@google/genai";
+import { INPUT_RATE } from "../audio/pcm.ts";
+import type {
+  LinkEvent,
+  LinkSetup,
+  ModelLink,
+  NumberedInput,
+  Scheduling,
+  ToolCall,
+  VideoFrame,
+} from "../protocol/model.ts";
+import type { JsonObject, Socket } from "../protocol/ports.ts";
+import { liveUrlOf } from "./endpoints.ts";
+import { classify, failureOf, type Refusal, unavailable } from "./failures.ts";
+import { Lifeline, type LinkContext } from "./lifeline.ts";
+import { decodeLiveFrame, type LiveEvent } from "./live-decoder.ts";
+import { liveSetupOf, needsAlpha, seedOf } from "./live-setup.ts";
+import { capabilitiesOf, hasManualActivity, responseModality } from "./models.ts";
+import { Positions } from "./positions.ts";
+import { CallIds, functionResponseOf, textContent } from "./request.ts";
+import { toBase64, type Wire } from "./wire.ts";
+
+/** Over three minutes of audio, so a replay fits and only a peer that has stopped reading fails. */
+const MAX_UNREAD_BYTES = 8 * 1024 * 1024;
+/** Asking the socket is a call into the runtime, which need not be paid for on every frame. */
+const CHECK_UNREAD_EVERY_BYTES = 64 * 1024;
+const MAX_WAITING_NOTES = 32;
+
+const AUDIO_BYTES_PER_MS = (INPUT_RATE * 2) / 1000;
+/** Base64 needs no escaping, so an audio frame is three strings joined. */
+const AUDIO_OPENING = `{"realtimeInput":{"audio":{"mimeType":"audio/pcm;rate=${INPUT_RATE}","data":"`;
+const AUDIO_CLOSING = '"}}}';
+
+export class LiveLink implements ModelLink {
+  readonly #context: LinkContext;
+  readonly #setup: LinkSetup;
+  readonly #life: Lifeline;
+  readonly #wantsAudio: boolean;
+  readonly #callIds = new CallIds();
+  /** Cleared once the socket is here, which workerd would otherwise abort with its dial. */
+  #dialling: AbortController | undefined;
+  #socket: Socket | undefined;
+  #ready = false;
+  #secret = "";
+  #handle: string;
+  #uncheckedBytes = 0;
+  #waitingNotes: string[] = [];
+
+  /** Messages count from 1 after the set-up, as they do for `lastConsumedClientMessageIndex`. */
+  #messageIndex = 0;
+  /** The last seed, note or answer. Unlike input, these are not replayed after a resume. */
+  #contextIndex = 0;
+  #audioBytes = 0;
+  readonly #byMessage = new Positions();
+  readonly #byAudioByte = new Positions();
+
+  constructor(context: LinkContext, setup: LinkSetup, onEvent: (event: LinkEvent) => void) {
+    this.#context = context;
+    this.#setup = setup;
+    this.#wantsAudio = responseModality(setup.options) === "AUDIO";
+    this.#handle = "handle" in setup.start ? setup.start.handle : "";
+    this.#life = new Lifeline(context, onEvent, () => {
+      this.#ready = false;
+      this.#dialling?.abort();
+      this.#socket?.close(1000, "");
+    });
+    this.#dialling = new AbortController();
+    this.#connect(this.#dialling.signal).catch((error) => this.#life.fail(failureOf(error)));
+  }
+
+  send(input: NumberedInput): void {
+    if (!this.#ready) return;
+    const indexBefore = this.#messageIndex;
+    if (input.type === "audio") this.#sendAudio(input.pcm, input.seq);
+    else if (input.type === "text") this.#prompt(input.text);
+    else this.#sendSignal(input.type);
+    if (this.#messageIndex > indexBefore) this.#byMessage.record(this.#messageIndex, 1, input.seq);
+  }
+
+  sendVideo({ mimeType, data }: VideoFrame): void {
+    this.#sendMessage({ realtimeInput: { video: { mimeType, data: toBase64(data) } } });
+  }
+
+  tell(text: string, reply: boolean): void {
+    if (reply) this.#prompt(text);
+    else if (this.#takesContent()) this.#sendContent(text, false);
+    else this.#waitingNotes = [...this.#waitingNotes, text].slice(-MAX_WAITING_NOTES);
+    this.#contextIndex = this.#messageIndex;
+  }
+
+  answer(call: ToolCall, response: JsonObject, scheduling?: Scheduling): void {
+    const { model, tools } = this.#setup;
+    const schedules =
+      capabilitiesOf(model).nonBlockingTools === "optional" &&
+      tools.some(({ name, blocking }) => name === call.name && !blocking);
+    const answer = { ...functionResponseOf(call, response), ...(schedules && { scheduling }) };
+    this.#sendMessage({ toolResponse: { functionResponses: [answer] } });
+    this.#contextIndex = this.#messageIndex;
+  }
+
+  close(): void {
+    this.#life.close();
+  }
+
+  async #connect(signal: AbortSignal): Promise<void> {
+    const { credential, auth, dial } = this.#context;
+    const opening = JSON.stringify({ setup: liveSetupOf(this.#setup, credential) });
+    const pending = auth.proof(signal);
+    const { headers, secret } = pending instanceof Promise ? await pending : pending;
+    signal.throwIfAborted();
+    this.#secret = secret;
+
+    const result = await dial(liveUrlOf(credential, needsAlpha(this.#setup)), headers, signal);
+    this.#dialling = undefined;
+    if ("status" in result) return this.#refused(result.status, result.body, "setup");
+    const { socket } = result;
+    socket.listen({
+      message: (data) => {
+        for (const event of decodeLiveFrame(data)) this.#receive(event);
+      },
+      closed: (code, reason) => {
+        const settingUp = "handle" in this.#setup.start ? "resume" : "setup";
+        this.#refused(code, reason, this.#ready ? "running" : settingUp);
+      },
+    });
+    if (!this.#life.alive) return socket.close(1000, "");
+    this.#socket = socket;
+    socket.send(opening);
+  }
+
+  #refused(code: number, reason: string, stage: Refusal["stage"]): void {
+    const { start } = this.#setup;
+    const secrets = [this.#secret, this.#handle, "handle" in start ? start.handle : ""];
+    this.#life.fail(classify({ code, reason, stage, secrets }));
+  }
+
+  #receive(event: LiveEvent): void {
+    if (!this.#ready) {
+      if (event.type === "ready" && this.#life.alive) this.#begin();
+      return;
+    }
+    switch (event.type) {
+      case "audio":
+        if (this.#wantsAudio) this.#life.emit(event);
+        return;
+      case "activity":
+        return this.#reportActivity(event.speaking, event.offsetMs);
+      case "handle":
+        return this.#reportHandle(event.handle, event.messageIndex);
+      case "toolCalls":
+        return this.#life.emit({ type: "toolCalls", calls: this.#callIds.fill(event.calls) });
+      case "ready":
+        return;
+      default:
+        return this.#life.emit(event);
+    }
+  }
+
+  #begin(): void {
+    this.#ready = true;
+    const clientContent = seedOf(this.#setup);
+    if (clientContent) this.#sendMessage({ clientContent });
+    this.#contextIndex = this.#messageIndex;
+    this.#life.emit({ type: "ready" });
+  }
+
+  #reportActivity(speaking: boolean, offsetMs = Infinity): void {
+    // Speech ends with the byte before its offset. An offset past all that this link has sent
+    // counts from some other start, and tells us nothing.
+    const byte = offsetMs * AUDIO_BYTES_PER_MS - (speaking ? 0 : 1);
+    const known = byte < this.#audioBytes + AUDIO_BYTES_PER_MS;
+    const seq = known ? this.#byAudioByte.seqAt(byte) : undefined;
+    this.#life.emit({ type: "activity", speaking, ...(seq ? { seq } : {}) });
+  }
+
+  #reportHandle(handle: string, messageIndex: number): void {
+    this.#handle = handle;
+    if (this.#setup.options.sessionResumption === false || this.#waitingNotes.length > 0) return;
+    if (this.#context.credential.platform === "developer") {
+      return this.#life.emit({ type: "handle", handle });
+    }
+    if (messageIndex < this.#contextIndex || messageIndex > this.#messageIndex) return;
+    const through = this.#byMessage.seqAt(messageIndex);
+    if (through !== undefined) this.#life.emit({ type: "handle", handle, through });
+  }
+
+  #sendAudio(pcm: Uint8Array, seq: number): void {
+    if (pcm.length === 0) return;
+    this.#byAudioByte.record(this.#audioBytes, pcm.length, seq);
+    this.#audioBytes += pcm.length;
+    this.#write(AUDIO_OPENING + toBase64(pcm) + AUDIO_CLOSING);
+  }
+
+  /** Each kind of speech detection has its own signals, and Gemini hangs up on the other's. */
+  #sendSignal(signal: "audioStreamEnd" | "activityStart" | "activityEnd"): void {
+    const manual = hasManualActivity(this.#setup.options);
+    if (signal === "audioStreamEnd") {
+      if (!manual) this.#sendMessage({ realtimeInput: { audioStreamEnd: true } });
+    } else if (manual) {
+      this.#sendMessage({ realtimeInput: { [signal]: {} } });
+    }
+  }
+
+  #takesContent(): boolean {
+    return capabilitiesOf(this.#setup.model).clientContent === "anytime";
+  }
+
+  #prompt(text: string): void {
+    if (this.#takesContent()) return this.#sendContent(text, true);
+    const withNotes = [...this.#waitingNotes.splice(0), text].join("\n\n");
+    this.#sendMessage({ realtimeInput: { text: withNotes } });
+  }
+
+  #sendContent(text: string, turnComplete: boolean): void {
+    const turns = [textContent({ role: "user", text })];
+    this.#sendMessage({ clientContent: { turns, turnComplete } });
+  }
+
+  #sendMessage(message: Wire<LiveClientMessage>): void {
+    if (this.#ready) this.#write(JSON.stringify(message));
+  }
+
+  #write(frame: string): void {
+    this.#socket?.send(frame);
+    this.#messageIndex++;
+    this.#uncheckedBytes += frame.length;
+    if (this.#uncheckedBytes < CHECK_UNREAD_EVERY_BYTES) return;
+    this.#uncheckedBytes = 0;
+    if ((this.#socket?.bufferedBytes() ?? 0) > MAX_UNREAD_BYTES) {
+      this.#life.failSoon(unavailable("Gemini stopped reading from the connection."));
+    }
+  }
+}

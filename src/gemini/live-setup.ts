@@ -1,0 +1,73 @@
+/** The frames that open a Live connection. */
+import type { LiveClientContent, LiveClientSetup } from "@google/genai";
+import type { LinkSetup, ToolDeclaration } from "../protocol/model.ts";
+import type { Credential } from "./credential.ts";
+import { modelPathOf } from "./endpoints.ts";
+import { capabilitiesOf, compressionOf, responseModality } from "./models.ts";
+import { historyOf, instructionOf, samplingOf, toolsOf } from "./request.ts";
+import type { Wire } from "./wire.ts";
+
+export function liveSetupOf(setup: LinkSetup, credential: Credential): Wire<LiveClientSetup> {
+  const { model, options, start } = setup;
+  const can = capabilitiesOf(model);
+  const writes = responseModality(options) === "TEXT" && can.writesText;
+  const compression = compressionOf(model, options);
+  const announcesSeed = can.clientContent === "seedOnly" && historyOf(setup).length > 0;
+  return {
+    model: modelPathOf(credential, model),
+    generationConfig: {
+      responseModalities: [writes ? "TEXT" : "AUDIO"],
+      speechConfig: writes ? undefined : options.speechConfig,
+      enableAffectiveDialog: options.enableAffectiveDialog || undefined,
+      translationConfig: options.translationConfig,
+      ...samplingOf(options),
+    },
+    systemInstruction: instructionOf(setup),
+    tools: toolsOf(setup, (tool) => behaviorOf(model, tool)),
+    inputAudioTranscription: options.inputAudioTranscription ?? {},
+    outputAudioTranscription: options.outputAudioTranscription ?? {},
+    realtimeInputConfig: options.realtimeInputConfig,
+    sessionResumption:
+      options.sessionResumption === false
+        ? undefined
+        : {
+            handle: "handle" in start ? start.handle : undefined,
+            transparent: credential.platform === "vertex" || undefined,
+          },
+    contextWindowCompression: compression && {
+      triggerTokens: String(compression.triggerTokens),
+      slidingWindow: { targetTokens: String(compression.targetTokens) },
+    },
+    historyConfig: announcesSeed ? { initialHistoryInClientContent: true } : undefined,
+    proactivity: proactivityOf(setup),
+    explicitVadSignal: options.explicitVadSignal || undefined,
+    safetySettings: options.safetySettings,
+    labels: options.labels,
+  };
+}
+
+/** Neither form prompts a reply: announced history must be closed, and any other left open. */
+export function seedOf(setup: LinkSetup): LiveClientContent | undefined {
+  const turns = historyOf(setup);
+  const turnComplete = capabilitiesOf(setup.model).clientContent === "seedOnly";
+  return turns.length > 0 ? { turns, turnComplete } : undefined;
+}
+
+/** Always stated, because the default differs from model to model. */
+function behaviorOf(model: string, tool: ToolDeclaration): "BLOCKING" | "NON_BLOCKING" {
+  const { nonBlockingTools } = capabilitiesOf(model);
+  if (nonBlockingTools === "optional") return tool.blocking ? "BLOCKING" : "NON_BLOCKING";
+  return nonBlockingTools === "always" ? "NON_BLOCKING" : "BLOCKING";
+}
+
+export function needsAlpha(setup: LinkSetup): boolean {
+  return setup.options.enableAffectiveDialog === true || proactivityOf(setup) !== undefined;
+}
+
+/** Left out wherever it would only ask for what the model does anyway. */
+function proactivityOf({ model, options }: LinkSetup): LiveClientSetup["proactivity"] {
+  const { proactiveAudio, proactiveVideo } = options.proactivity ?? {};
+  if (proactiveVideo) return { proactiveAudio: true, proactiveVideo };
+  const optional = capabilitiesOf(model).proactiveAudio === "optional";
+  return proactiveAudio && optional ? { proactiveAudio } : undefined;
+}

@@ -1,0 +1,161 @@
+/** What each model accepts. A wrong guess here is a closed socket in the middle of a call. */
+import type { ModelOptions } from "../protocol/model-options.ts";
+import type { ModelTraits, Price } from "../protocol/model.ts";
+import { HOUR_MS, MINUTE_MS } from "../protocol/time.ts";
+import type { Platform } from "./credential.ts";
+
+type Mode = NonNullable<ModelOptions["streamingMode"]>;
+
+export interface Capabilities {
+  modes: readonly Mode[];
+  platforms: readonly Platform[];
+  contextTokens: number;
+  /** Without it, a text session runs on audio and keeps only the transcription. */
+  writesText: boolean;
+  /**
+   * `anytime`: seeds, notes and typed text all go as `clientContent`. `seedOnly`: that is for
+   * announced history alone, so later text goes as realtime input, which always prompts a reply.
+   */
+  clientContent: "anytime" | "seedOnly";
+  nonBlockingTools: "optional" | "always" | "never";
+  proactiveAudio: "optional" | "always" | "never";
+  thinkingLevel: "optional" | "always" | "never";
+  affectiveDialog: boolean;
+  /** Compositional function calling, with code execution. */
+  cfc: boolean;
+  price?: Price;
+}
+
+export const LIVE_MODEL = "gemini-3.8-live";
+export const SSE_MODEL = "gemini-flash-latest";
+export const CFC_MODEL = {
+  developer: "gemini-2.5-flash-native-audio-latest",
+  vertex: "gemini-live-2.5-flash-native-audio",
+} as const;
+
+/** A model newer than this table is refused nothing, and is spoken to in the most common way. */
+const UNKNOWN: Capabilities = {
+  modes: ["bidi", "sse"],
+  platforms: ["developer", "vertex"],
+  contextTokens: 131_072,
+  writesText: false,
+  clientContent: "anytime",
+  nonBlockingTools: "optional",
+  proactiveAudio: "optional",
+  thinkingLevel: "optional",
+  affectiveDialog: true,
+  cfc: true,
+};
+
+const LIVE_3: Capabilities = {
+  ...UNKNOWN,
+  modes: ["bidi"],
+  proactiveAudio: "always",
+  thinkingLevel: "never",
+  affectiveDialog: false,
+  cfc: false,
+  price: { textIn: 0.75, audioIn: 3, videoIn: 1, textOut: 4.5, audioOut: 12 },
+};
+
+const LIVE_2_5: Capabilities = {
+  ...UNKNOWN,
+  modes: ["bidi"],
+  platforms: ["developer"],
+  thinkingLevel: "never",
+  price: { textIn: 0.5, audioIn: 3, videoIn: 3, textOut: 2, audioOut: 12 },
+};
+
+export const MODELS: ReadonlyMap<string, Capabilities> = new Map<string, Capabilities>([
+  [LIVE_MODEL, LIVE_3],
+  [
+    "gemini-3.8-live-extended-thinking",
+    { ...LIVE_3, platforms: ["developer"], nonBlockingTools: "always", thinkingLevel: "always" },
+  ],
+  [
+    "gemini-3.1-flash-live-preview",
+    {
+      ...LIVE_3,
+      platforms: ["developer"],
+      clientContent: "seedOnly",
+      nonBlockingTools: "never",
+      proactiveAudio: "never",
+      thinkingLevel: "optional",
+    },
+  ],
+  [CFC_MODEL.developer, LIVE_2_5],
+  ["gemini-2.5-flash-native-audio-preview-12-2025", LIVE_2_5],
+  [CFC_MODEL.vertex, { ...LIVE_2_5, platforms: ["vertex"] }],
+  [
+    "gemini-live-2.5-flash",
+    {
+      ...LIVE_2_5,
+      platforms: ["vertex"],
+      writesText: true,
+      nonBlockingTools: "never",
+      price: undefined,
+    },
+  ],
+  // An alias that moves from model to model, so it has no price of its own.
+  [SSE_MODEL, { ...UNKNOWN, modes: ["sse"], contextTokens: 1_048_576, writesText: true }],
+]);
+
+export function capabilitiesOf(model: string): Capabilities {
+  return MODELS.get(model) ?? UNKNOWN;
+}
+
+export function modeOf(options: ModelOptions): Mode {
+  return options.streamingMode === "sse" && !options.supportCfc ? "sse" : "bidi";
+}
+
+/** What the caller gets. */
+export function responseModality(options: ModelOptions): "AUDIO" | "TEXT" {
+  return options.responseModalities?.[0] ?? (options.streamingMode === "sse" ? "TEXT" : "AUDIO");
+}
+
+export function hasManualActivity(options: ModelOptions): boolean {
+  return options.realtimeInputConfig?.automaticActivityDetection?.disabled === true;
+}
+
+export function defaultModel(options: ModelOptions, platform: Platform = "developer"): string {
+  if (options.supportCfc) return CFC_MODEL[platform];
+  return modeOf(options) === "sse" ? SSE_MODEL : LIVE_MODEL;
+}
+
+/** Vertex documents both 24 hours and 10 minutes. Too short a guess costs only a rebuild. */
+const HANDLE_LIFETIME_MS = { developer: 2 * HOUR_MS, vertex: 10 * MINUTE_MS };
+
+export function traitsOf(model: string, options: ModelOptions, platform: Platform): ModelTraits {
+  if (modeOf(options) === "sse") {
+    return { handleLifetimeMs: 0, silentNotes: true, nonBlockingTools: false };
+  }
+  const { clientContent, nonBlockingTools } = capabilitiesOf(model);
+  return {
+    handleLifetimeMs: options.sessionResumption === false ? 0 : HANDLE_LIFETIME_MS[platform],
+    silentNotes: clientContent === "anytime",
+    nonBlockingTools: nonBlockingTools !== "never",
+  };
+}
+
+const COMPRESSION_PRESETS = {
+  default: [0.78, 0.62],
+  early: [0.7, 0.5],
+  late: [0.85, 0.7],
+} as const;
+
+/** At `triggerTokens`, the oldest turns are dropped until `targetTokens` remain. */
+export function compressionOf(
+  model: string,
+  { contextWindowCompression: choice = "default" }: ModelOptions,
+): { triggerTokens: number; targetTokens: number } | undefined {
+  if (choice === "off") return undefined;
+  if (typeof choice === "object") {
+    const { triggerTokens, slidingWindow } = choice;
+    return { triggerTokens, targetTokens: slidingWindow?.targetTokens ?? triggerTokens >> 1 };
+  }
+  const [trigger, target] = COMPRESSION_PRESETS[choice];
+  const { contextTokens } = capabilitiesOf(model);
+  return {
+    triggerTokens: Math.floor(contextTokens * trigger),
+    targetTokens: Math.floor(contextTokens * target),
+  };
+}

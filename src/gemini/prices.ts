@@ -1,0 +1,24 @@
+import type { Price, Usage } from "../protocol/model.ts";
+import { capabilitiesOf, MODELS } from "./models.ts";
+
+const KINDS = ["textIn", "audioIn", "videoIn", "textOut", "audioOut"] as const;
+
+/** Undefined when the model's price is unknown, which is never the same as free. */
+export function costUsd(
+  model: string,
+  usage: Usage,
+  overrides: Record<string, Price> = {},
+): number | undefined {
+  const price = Object.hasOwn(overrides, model) ? overrides[model] : capabilitiesOf(model).price;
+  return price && total(usage, (kind) => price[kind]);
+}
+
+/** At the dearest known rate for each kind of token, so that a budget holds without a price. */
+export function highestCostUsd(usage: Usage): number {
+  const models = [...MODELS.values()];
+  return total(usage, (kind) => Math.max(...models.map(({ price }) => price?.[kind] ?? 0)));
+}
+
+function total(usage: Usage, usdPerMillion: (kind: keyof Usage) => number): number {
+  return KINDS.reduce((sum, kind) => sum + usage[kind] * usdPerMillion(kind), 0) / 1e6;
+}

@@ -1,0 +1,61 @@
+/** What the Live and SSE links ask for in the same words. */
+import type { Content, FunctionResponse, GenerationConfig, Tool } from "@google/genai";
+import type { ModelOptions } from "../protocol/model-options.ts";
+import type { HistoryTurn, LinkSetup, ToolCall, ToolDeclaration } from "../protocol/model.ts";
+import type { JsonObject } from "../protocol/ports.ts";
+import { toGeminiSchema } from "./schema.ts";
+import type { Wire } from "./wire.ts";
+
+export function textContent({ role, text }: HistoryTurn): Content {
+  return { role, parts: [{ text }] };
+}
+
+/** Gemini refuses a part with no text. */
+export function historyOf({ start }: LinkSetup): Content[] {
+  return "history" in start ? start.history.filter(({ text }) => text).map(textContent) : [];
+}
+
+export function instructionOf({ instruction }: LinkSetup): Content | undefined {
+  return instruction ? { parts: [{ text: instruction }] } : undefined;
+}
+
+export function samplingOf(options: ModelOptions) {
+  const { temperature, topP, topK, maxOutputTokens, seed, thinkingConfig, mediaResolution } =
+    options;
+  const sampling = { temperature, topP, topK, maxOutputTokens, seed };
+  return { ...sampling, thinkingConfig, mediaResolution } satisfies Wire<GenerationConfig>;
+}
+
+export function toolsOf(
+  { tools, options }: LinkSetup,
+  behaviorOf?: (tool: ToolDeclaration) => "BLOCKING" | "NON_BLOCKING",
+): Wire<Tool>[] | undefined {
+  // `parametersJsonSchema` would need no conversion, but Live ignores it without a word.
+  const functionDeclarations = tools.map((tool) => ({
+    name: tool.name,
+    description: tool.description,
+    parameters: toGeminiSchema(tool.name, tool.parameters),
+    behavior: behaviorOf?.(tool),
+  }));
+  const all = [
+    ...(tools.length > 0 ? [{ functionDeclarations }] : []),
+    ...(options.supportCfc ? [{ codeExecution: {} }] : []),
+    ...(options.googleSearch ? [{ googleSearch: {} }] : []),
+  ];
+  return all.length > 0 ? all : undefined;
+}
+
+const LOCAL_ID = "unnumbered-";
+
+/** Gemini may send a call with no id. It gets one of ours, which Gemini never sees. */
+export class CallIds {
+  #issued = 0;
+
+  fill(calls: ToolCall[]): ToolCall[] {
+    return calls.map((call) => (call.id ? call : { ...call, id: LOCAL_ID + ++this.#issued }));
+  }
+}
+
+export function functionResponseOf({ id, name }: ToolCall, response: JsonObject) {
+  return { ...(!id.startsWith(LOCAL_ID) && { id }), name, response } satisfies FunctionResponse;
+}
