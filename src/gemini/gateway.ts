@@ -3,13 +3,17 @@ import { Auth } from "./auth.ts";
 import type { Credential } from "./credential.ts";
 import type { ModelPorts } from "./lifeline.ts";
 import { LiveLink } from "./live-link.ts";
-import { traitsOf } from "./models.ts";
+import { modeOf, traitsOf } from "./models.ts";
+import { SseLink } from "./sse-link.ts";
 
 /** Keep one for as long as its credential lasts: it holds the Vertex access token. */
 export function createModelGateway(credential: Credential, ports: ModelPorts): ModelGateway {
   const context = { ...ports, credential, auth: new Auth(credential, ports.fetch, ports.clock) };
   return {
-    open: (setup, onEvent) => new LiveLink(context, setup, onEvent),
+    open(setup, onEvent) {
+      const Link = modeOf(setup.options) === "sse" ? SseLink : LiveLink;
+      return new Link(context, setup, onEvent);
+    },
     traits: (model, options) => traitsOf(model, options, credential.platform),
   };
 }

@@ -6,6 +6,7 @@
  */
 import type { LiveClientMessage } from "@google/genai";
 import { INPUT_RATE } from "../audio/pcm.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type {
   LinkEvent,
   LinkSetup,
@@ -26,8 +27,6 @@ import { Positions } from "./positions.ts";
 import { CallIds, functionResponseOf, textContent } from "./request.ts";
 import { toBase64, type Wire } from "./wire.ts";
 
-/** Over three minutes of audio, so a replay fits and only a peer that has stopped reading fails. */
-const MAX_UNREAD_BYTES = 8 * 1024 * 1024;
 /** Asking the socket is a call into the runtime, which need not be paid for on every frame. */
 const CHECK_UNREAD_EVERY_BYTES = 64 * 1024;
 const MAX_WAITING_NOTES = 32;
@@ -232,7 +231,7 @@ export class LiveLink implements ModelLink {
     this.#uncheckedBytes += frame.length;
     if (this.#uncheckedBytes < CHECK_UNREAD_EVERY_BYTES) return;
     this.#uncheckedBytes = 0;
-    if ((this.#socket?.bufferedBytes() ?? 0) > MAX_UNREAD_BYTES) {
+    if ((this.#socket?.bufferedBytes() ?? 0) > LIMITS.unreadBytes) {
       this.#life.failSoon(unavailable("Gemini stopped reading from the connection."));
     }
   }

@@ -219,5 +219,5 @@ function union(choices: GeminiSchema[]): GeminiSchema {
   if (!description || choices.some((choice) => choice.description !== description)) {
     return { anyOf: choices };
   }
-  return { anyOf: choices.map(({ description: _, ...choice }) => choice), description };
+  return { anyOf: choices.map((choice) => ({ ...choice, description: undefined })), description };
 }

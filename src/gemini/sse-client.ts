@@ -1,0 +1,69 @@
+/**
+ * `streamGenerateContent` through Google's SDK, loaded on first use so that Live calls never run it.
+ *
+ * It is the web build on every runtime: that is the one Workers get, and it reads no environment.
+ * It knows only API keys, so it gets a placeholder, and our `fetch` puts the real proof in its place.
+ */
+import type { Content, GenerateContentConfig, GenerateContentResponse } from "@google/genai";
+import type { Fetch } from "../protocol/ports.ts";
+import { API_VERSION, baseUrlOf, modelPathOf } from "./endpoints.ts";
+import { classify, LinkError } from "./failures.ts";
+import type { LinkContext } from "./lifeline.ts";
+import { fieldsOf, parseJson, textOf, type Wire } from "./wire.ts";
+
+export interface SseRequest {
+  model: string;
+  contents: Content[];
+  config: Wire<Omit<GenerateContentConfig, "abortSignal" | "httpOptions">>;
+  signal: AbortSignal;
+}
+
+export type Chunks = AsyncIterable<GenerateContentResponse>;
+
+/** The request is sent at once, and never repeated. A refusal, early or late, is a `LinkError`. */
+export async function openStream(context: LinkContext, request: SseRequest): Promise<Chunks> {
+  const { credential, auth, fetch } = context;
+  const { signal } = request;
+  const [sdk, proof] = await Promise.all([import("@google/genai/web"), auth.proof(signal)]);
+  signal.throwIfAborted();
+
+  const fetchWithProof: Fetch = (url, init) => {
+    const headers = new Headers(init?.headers);
+    headers.delete("x-goog-api-key");
+    for (const [name, value] of Object.entries(proof.headers)) headers.set(name, value);
+    return fetch(url, { ...init, headers, signal });
+  };
+  const explain = (error: unknown): never => {
+    if (!(error instanceof sdk.ApiError)) throw error;
+    const refusal = { code: error.status, reason: reasonIn(error.message) };
+    throw new LinkError(classify({ ...refusal, stage: "running", secrets: [proof.secret] }));
+  };
+  const { models } = new sdk.GoogleGenAI({
+    apiKey: "placeholder",
+    vertexai: credential.platform === "vertex",
+    apiVersion: API_VERSION[credential.platform],
+    httpOptions: { baseUrl: baseUrlOf(credential), fetch: fetchWithProof },
+  });
+  const chunks = await models
+    .generateContentStream({
+      model: modelPathOf(credential, request.model),
+      contents: request.contents,
+      // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- its enums are these strings
+      config: request.config as GenerateContentConfig,
+    })
+    .catch(explain);
+
+  return (async function* () {
+    try {
+      yield* chunks;
+    } catch (error) {
+      explain(error);
+    }
+  })();
+}
+
+/** The SDK's message is the whole error body. */
+function reasonIn(body: string): string {
+  const { error } = fieldsOf<{ error: object }>(parseJson(body));
+  return textOf(fieldsOf<{ message: string }>(error).message) || body;
+}
