@@ -51,7 +51,7 @@ export class Admission implements AdmissionApi {
   readonly #paceTimer: Timer;
   readonly #forLease: WaitingCalls<Ticket>;
   readonly #forDial: WaitingCalls<Ticket>;
-  readonly #line = new Line((ticket, position) => this.#forLease.answer(ticket, { position }));
+  readonly #line = new Line();
   readonly #placeKeptUntil = new WeakMap<Ticket, number>();
   readonly #heldByTenant = new Map<string, number>();
   #held = 0;
@@ -210,6 +210,7 @@ export class Admission implements AdmissionApi {
       this.#serve();
       return outcome;
     });
+    this.#line.recount((ticket, position) => this.#forLease.answer(ticket, { position }));
     const waitMs = this.#forDial.size > 0 ? this.#pace.dialWaitMs() : this.#pace.leaseWaitMs();
     if (waitMs > 0 && this.#forDial.size + this.#line.length > 0) {
       this.#paceTimer.start(waitMs, () => this.#change(() => {}));

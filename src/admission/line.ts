@@ -19,13 +19,9 @@ export class Line {
     new: new Map(),
   };
   readonly #positions = new Map<Ticket, number>();
-  readonly #onMoved: (ticket: Ticket, position: number) => void;
   #returning = 0;
   #changes = 0;
-
-  constructor(onMoved: (ticket: Ticket, position: number) => void) {
-    this.#onMoved = onMoved;
-  }
+  #stalePlaces = 0;
 
   get length(): number {
     return this.#positions.size;
@@ -44,7 +40,7 @@ export class Line {
     const [ahead, last] =
       ticket.priority === "new" ? [this.#returning, this.length + 1] : [0, this.#returning];
     this.#positions.set(ticket, rounded(Math.min(last, ahead + own.size * rotation.size)));
-    this.#recount();
+    this.#noteChange();
   }
 
   remove(ticket: Ticket): void {
@@ -54,7 +50,7 @@ export class Line {
     own?.delete(ticket);
     if (own?.size === 0) rotation.delete(ticket.tenantId);
     if (ticket.priority === "returning") this.#returning--;
-    this.#recount();
+    this.#noteChange();
   }
 
   /** Takes the first caller of the first tenant that `mayEnter`, and sends that tenant to the back. */
@@ -76,18 +72,24 @@ export class Line {
     for (const rotation of Object.values(this.#classes)) yield* inTurns(rotation);
   }
 
-  /** Every change recounts the front, every second one twice as far, every fourth four times… */
-  #recount(): void {
-    this.#changes++;
-    const depth = EXACT_PLACES * (this.#changes & -this.#changes);
+  /** Brings positions up to date after a batch of changes, and reports those that moved. */
+  recount(onMoved: (ticket: Ticket, position: number) => void): void {
     let place = 0;
     for (const ticket of this) {
-      if (++place > depth) return;
+      if (++place > this.#stalePlaces) break;
       const position = rounded(place);
       if (this.#positions.get(ticket) === position) continue;
       this.#positions.set(ticket, position);
-      this.#onMoved(ticket, position);
+      onMoved(ticket, position);
     }
+    this.#stalePlaces = 0;
+  }
+
+  /** Every change makes the front stale, every second one twice as far, every fourth four times… */
+  #noteChange(): void {
+    this.#changes++;
+    const depth = EXACT_PLACES * (this.#changes & -this.#changes);
+    this.#stalePlaces = Math.max(this.#stalePlaces, depth);
   }
 }
 

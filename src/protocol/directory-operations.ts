@@ -110,7 +110,13 @@ export const BrakeChange = z.strictObject({
 export type BrakeChange = z.infer<typeof BrakeChange>;
 
 export const NewWebhook = z.strictObject({
-  url: z.url({ protocol: /^https?$/ }).max(2000),
+  url: z
+    .url()
+    .max(2000)
+    .regex(
+      /^(https:\/\/[^/?#@\\]+|http:\/\/(localhost|127\.0\.0\.1)(:\d+)?)([/?].*)?$/,
+      "Use an https URL with no user name or password. Plain http is for localhost only.",
+    ),
   events: z.array(WebhookEvent).min(1).max(20).optional().describe("Every event by default."),
 });
 export type NewWebhook = z.infer<typeof NewWebhook>;

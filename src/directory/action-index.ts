@@ -1,0 +1,125 @@
+/**
+ * The Directory's copy of each action. The highest revision wins. An action with no outcome is never
+ * dropped, since someone may have to resolve it: erasure marks it, and it goes when it settles.
+ */
+import type { ActionSummary } from "../protocol/directory-api.ts";
+import type { ActionQuery } from "../protocol/directory-operations.ts";
+import type { ActionRecord, Page } from "../protocol/directory-records.ts";
+import { HoldlineError } from "../protocol/errors.ts";
+import { isOpen } from "../protocol/ledger-api.ts";
+import { actionTally } from "./figures.ts";
+import type { IndexParts } from "./index-parts.ts";
+import { actionNotices } from "./notices.ts";
+import type { RetentionRule } from "./retention.ts";
+import { type Filing, mapPage, Shelf } from "./shelf.ts";
+import type { Counted } from "./tombstones.ts";
+
+type StoredAction = ActionSummary & { erased?: boolean };
+
+export class ActionIndex {
+  readonly retention: RetentionRule;
+  readonly #parts: IndexParts;
+  readonly #shelf: Shelf<StoredAction>;
+
+  constructor(parts: IndexParts) {
+    this.#parts = parts;
+    this.#shelf = new Shelf(parts.context.sql, "action", filingOf);
+    this.retention = {
+      shelf: this.#shelf,
+      rule: "settled",
+      ageMs: () => parts.controls.retentionMs(),
+      drop: (id) => this.forget(id),
+    };
+  }
+
+  report(report: StoredAction): void {
+    const { controls, inbox, rollups, tasks, tombstones, webhooks } = this.#parts;
+    const before = this.#shelf.get(report.id);
+    const counted = before ? countedFor(before) : tombstones.get(report.id);
+    const open = isOpen(report.status);
+    if (counted && report.revision <= counted.revision) return;
+    if (!counted && !open && tombstones.outlived(report.updatedAt)) return;
+
+    const after = {
+      ...report,
+      createdAt: counted?.createdAt ?? report.createdAt,
+      taskIds: [...new Set([...(before?.taskIds ?? []), ...report.taskIds])],
+      erased:
+        report.erased || (before ? before.erased : Boolean(counted) || this.#orphaned(report)),
+    };
+    rollups.recount(after.createdAt, counted?.tally ?? {}, actionTally(after));
+    if (after.duplicates > (counted?.tally.duplicates ?? 0)) controls.brakeForDuplicate(after.id);
+    if (before || !counted || open) {
+      for (const notice of actionNotices(before, after)) webhooks.emit(notice);
+    }
+    if (!before && after.erased && !open) return tombstones.put(after.id, countedFor(after));
+
+    this.#shelf.put(after.id, after);
+    tasks.countAction(before, after);
+    inbox.followAction(after);
+    if (after.erased) this.forget(after.id);
+  }
+
+  forget(id: string): void {
+    const { disown, inbox, tasks, tombstones } = this.#parts;
+    const action = this.#shelf.get(id);
+    if (!action) return;
+    if (isOpen(action.status)) this.#shelf.put(id, { ...action, erased: true });
+    else {
+      tombstones.put(id, countedFor(action));
+      this.#shelf.remove(id);
+      inbox.remove(id);
+      for (const taskId of action.taskIds) tasks.unlist(taskId, false);
+    }
+    for (const taskId of action.taskIds) disown(taskId, action.userId);
+  }
+
+  require(id: string): ActionRecord {
+    return recordOf(this.#shelf.require(id));
+  }
+
+  ofApproval(approvalId: string): ActionRecord {
+    const action = this.#shelf.newest({ approvalId });
+    if (!action) throw new HoldlineError("not_found", "There is no such approval.");
+    return recordOf(action);
+  }
+
+  page(query: ActionQuery): Page<ActionRecord> {
+    const { status, action, userId, sessionId, taskId } = query;
+    const facets = { status, action, userId, sessionId, taskId };
+    return mapPage(this.#shelf.page(facets, query), recordOf);
+  }
+
+  countFor(sessionId: string): number {
+    return this.#shelf.count("sessionId", sessionId);
+  }
+
+  /** Its first report was still on the way when every session that asked for it was erased. */
+  #orphaned({ sessionIds }: ActionSummary): boolean {
+    return sessionIds.length > 0 && sessionIds.every((id) => this.#parts.tombstones.get(id));
+  }
+}
+
+function countedFor(action: ActionSummary): Counted {
+  return { revision: action.revision, createdAt: action.createdAt, tally: actionTally(action) };
+}
+
+function filingOf(stored: StoredAction): Filing {
+  const { status, action } = stored;
+  return {
+    at: stored.createdAt,
+    facets: {
+      status,
+      action,
+      userId: stored.erased ? undefined : stored.userId,
+      sessionId: stored.sessionIds,
+      taskId: stored.taskIds,
+      approvalId: stored.approvals.map(({ id }) => id),
+    },
+    lapse: isOpen(status) ? undefined : { rule: "settled", from: stored.updatedAt },
+  };
+}
+
+function recordOf({ revision: _revision, erased, ...action }: StoredAction): ActionRecord {
+  return erased ? { ...action, userId: "", metadata: {} } : action;
+}

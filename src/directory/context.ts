@@ -1,0 +1,13 @@
+import type { Tenant } from "../protocol/identity.ts";
+import type { Fetch, Runtime } from "../protocol/ports.ts";
+import type { Sealer } from "../storage/sealing.ts";
+
+export interface DirectoryPorts {
+  /** For webhook secrets, the Twilio token, and answers kept for an `Idempotency-Key`. */
+  sealer: Sealer;
+  /** For webhooks. */
+  fetch: Fetch;
+}
+
+/** What every part of a Directory works with. */
+export type Context = Runtime & DirectoryPorts & { tenant: Tenant };

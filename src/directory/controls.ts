@@ -1,0 +1,79 @@
+import type { BrakeChange, PageQuery } from "../protocol/directory-operations.ts";
+import type { BrakeRecord, Page, PolicyRevision } from "../protocol/directory-records.ts";
+import { HoldlineError } from "../protocol/errors.ts";
+import type { Policy, PolicyRules } from "../protocol/policy.ts";
+import { DAY_MS } from "../protocol/time.ts";
+import { type Audit, SYSTEM } from "./audit.ts";
+import type { Context } from "./context.ts";
+import { Setting } from "./setting.ts";
+import { Shelf } from "./shelf.ts";
+import type { Webhooks } from "./webhooks.ts";
+
+/** What a tenant may do: its versioned policy, and its brake. */
+export class Controls {
+  readonly #context: Context;
+  readonly #audit: Audit;
+  readonly #webhooks: Webhooks;
+  readonly #policies: Shelf<PolicyRevision>;
+  readonly #version: Setting<number>;
+  readonly #brake: Setting<BrakeRecord>;
+
+  constructor(context: Context, audit: Audit, webhooks: Webhooks) {
+    this.#context = context;
+    this.#audit = audit;
+    this.#webhooks = webhooks;
+    this.#policies = new Shelf(context.sql, "policy", ({ at }) => ({ at, facets: {} }));
+    this.#version = new Setting(context.sql, "policyVersion");
+    this.#brake = new Setting(context.sql, "brake");
+  }
+
+  policy(): Policy {
+    return this.#policies.require(String(this.#version.get())).policy;
+  }
+
+  retentionMs(): number {
+    return this.policy().retentionDays * DAY_MS;
+  }
+
+  setPolicy(rules: PolicyRules, by: string, ifVersion?: number): Policy {
+    const current = this.#version.get() ?? 0;
+    if (ifVersion !== undefined && ifVersion !== current) {
+      throw new HoldlineError(
+        "conflict",
+        `The policy is at version ${current}, not ${ifVersion}. Read it again before changing it.`,
+      );
+    }
+    const policy = { ...rules, version: current + 1 };
+    const id = String(policy.version);
+    this.#policies.put(id, { policy, by, at: this.#context.clock.now() });
+    this.#version.set(policy.version);
+    this.#audit.record({ by, act: "policy.set", subject: id });
+    return policy;
+  }
+
+  history(query: PageQuery): Page<PolicyRevision> {
+    return this.#policies.page({}, query);
+  }
+
+  brake(): BrakeRecord {
+    return this.#brake.get() ?? { brake: "off" };
+  }
+
+  setBrake({ brake, reason }: BrakeChange, by: string): BrakeRecord {
+    const applied = brake !== "off" && brake !== this.brake().brake;
+    const record = { brake, by, reason, at: this.#context.clock.now() };
+    this.#brake.set(record);
+    this.#audit.record({ by, act: "brake.set", subject: brake, detail: reason });
+    if (applied) {
+      this.#webhooks.emit({ type: "brake.applied", data: { brake, by, reason: reason ?? null } });
+    }
+    return record;
+  }
+
+  /** Never loosens a brake that an operator has set to `stop`. */
+  brakeForDuplicate(actionId: string): void {
+    if (this.brake().brake !== "off") return;
+    const reason = `Action ${actionId} had a duplicate effect.`;
+    this.setBrake({ brake: "approval", reason }, SYSTEM);
+  }
+}

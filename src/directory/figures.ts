@@ -1,0 +1,93 @@
+/** The one definition of every figure: what each record counts for, and what is made of the sums. */
+import type { ActionSummary, SessionSummary } from "../protocol/directory-api.ts";
+import { Figures, type TaskSummary, type Totals } from "../protocol/directory-records.ts";
+
+export type Tally = Partial<Totals>;
+
+export function sessionTally({ counters }: SessionSummary): Tally {
+  return {
+    ...counters,
+    sessions: 1,
+    sessionsWithLoss: Number(counters.gaps + counters.failedRecoveries > 0),
+    sessionsWithTakeover: Number(counters.takeovers > 0),
+  };
+}
+
+export function actionTally({ attempts, duplicates }: ActionSummary): Tally {
+  return { actions: 1, actionsSent: Number(attempts > 0), duplicates };
+}
+
+export function taskTally(status: TaskSummary["status"]): Tally {
+  return { tasks: 1, successfulTasks: Number(status === "succeeded") };
+}
+
+/** Someone chose to end the call, after at least one exchange. */
+export function endedWell({ closeReason, counters }: SessionSummary): boolean {
+  const chosen = closeReason === "caller" || closeReason === "agent" || closeReason === "api";
+  return chosen && counters.turns > 0;
+}
+
+/**
+ * A task is open while a session is open or an action has no outcome. It then succeeded if nothing
+ * had to be undone, and either an action succeeded or its last session ended well.
+ */
+export function taskStatus(
+  work: { open: number; succeeded: number; compensated: number },
+  lastEndedWell: boolean,
+): TaskSummary["status"] {
+  if (work.open > 0) return "open";
+  return work.compensated === 0 && (work.succeeded > 0 || lastEndedWell) ? "succeeded" : "failed";
+}
+
+/** An unknown price is never shown as zero. */
+export function knownCostUsd(cost: { costUsd: number; unpricedUsd: number }): number | null {
+  return cost.unpricedUsd > 0 ? null : cost.costUsd;
+}
+
+function ratio(part: number | null, whole: number): number | null {
+  return part === null || whole === 0 ? null : part / whole;
+}
+
+export const FIGURES: Record<keyof Figures, { meaning: string; of(sum: Totals): number | null }> = {
+  recoverySuccessRate: {
+    meaning: "Recoveries that ended in a live call, of all that ended.",
+    of: (sum) => ratio(sum.recoveries - sum.failedRecoveries, sum.recoveries),
+  },
+  duplicateEffectRate: {
+    meaning: "Effects beyond an action's first, per action sent.",
+    of: (sum) => ratio(sum.duplicates, sum.actionsSent),
+  },
+  stateLossRate: {
+    meaning: "Sessions that lost speech or failed to recover, of all sessions.",
+    of: (sum) => ratio(sum.sessionsWithLoss, sum.sessions),
+  },
+  orphanTasks: {
+    meaning: "Tools that ignored their abort signal and were fenced.",
+    of: (sum) => sum.orphans,
+  },
+  humanTakeoverRate: {
+    meaning: "Sessions passed to a person, of all sessions.",
+    of: (sum) => ratio(sum.sessionsWithTakeover, sum.sessions),
+  },
+  costPerSuccessfulTaskUsd: {
+    meaning: "The model cost of all sessions, per task that succeeded.",
+    of: (sum) => ratio(knownCostUsd(sum), sum.successfulTasks),
+  },
+  meanRecoveryMs: {
+    meaning: "The mean length of a recovery.",
+    of: (sum) => ratio(sum.recoveryMs, sum.recoveries),
+  },
+  meanReplyMs: {
+    meaning: "The mean time from the caller's last words to the start of the answer.",
+    of: (sum) => ratio(sum.replyMs, sum.replies),
+  },
+  meanWaitMs: {
+    meaning: "The mean time that a session waited in line.",
+    of: (sum) => ratio(sum.waitMs, sum.sessions),
+  },
+};
+
+export function figuresOf(totals: Totals): Figures {
+  const entries = Object.entries(FIGURES).map(([name, figure]) => [name, figure.of(totals)]);
+  return Figures.parse(Object.fromEntries(entries));
+}

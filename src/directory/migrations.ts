@@ -1,0 +1,28 @@
+import { DEADLINES_TABLE } from "../storage/deadlines.ts";
+import type { Migration } from "../storage/migrations.ts";
+import { OUTBOX_TABLE } from "../storage/outbox.ts";
+
+export const MIGRATIONS: Migration[] = [
+  [
+    DEADLINES_TABLE,
+    OUTBOX_TABLE,
+    // A webhook endpoint that is down for a day leaves a long outbox.
+    "CREATE INDEX outbox_by_due ON outbox (due_at)",
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
+    `CREATE TABLE records (
+      seq INTEGER PRIMARY KEY, shelf TEXT NOT NULL, id TEXT NOT NULL,
+      lapse TEXT, lapse_from INTEGER, record TEXT NOT NULL, UNIQUE (shelf, id)
+    )`,
+    "CREATE INDEX records_by_lapse ON records (shelf, lapse, lapse_from) WHERE lapse IS NOT NULL",
+    `CREATE TABLE facets (
+      facet TEXT NOT NULL, at INTEGER NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (facet, at, seq)
+    ) WITHOUT ROWID`,
+    `CREATE TABLE hours (
+      hour INTEGER PRIMARY KEY, spentUsd,
+      textIn, audioIn, videoIn, textOut, audioOut, turns, llmCalls, toolCalls, costUsd, unpricedUsd,
+      connections, connectedMs, recoveries, failedRecoveries, recoveryMs, gaps, replies, replyMs,
+      waitMs, takeovers, orphans, recordingBytes, sessions, sessionsWithLoss, sessionsWithTakeover,
+      actions, actionsSent, duplicates, tasks, successfulTasks
+    )`,
+  ],
+];

@@ -1,0 +1,67 @@
+import type { Standing } from "../protocol/directory-api.ts";
+import { Deadlines } from "../storage/deadlines.ts";
+import { ActionIndex } from "./action-index.ts";
+import { Audit } from "./audit.ts";
+import type { Context } from "./context.ts";
+import { Controls } from "./controls.ts";
+import { Inbox } from "./inbox.ts";
+import { Keys } from "./keys.ts";
+import { Phone } from "./phone.ts";
+import { Replays } from "./replays.ts";
+import { Retention } from "./retention.ts";
+import { Rollups } from "./rollups.ts";
+import { SessionIndex } from "./session-index.ts";
+import { Tasks } from "./tasks.ts";
+import { Tombstones } from "./tombstones.ts";
+import { Webhooks } from "./webhooks.ts";
+
+export type Parts = ReturnType<typeof assemble>;
+
+/** Wires up the Directory of a tenant. Every part keeps its state in storage alone. */
+export function assemble(context: Context) {
+  const deadlines = new Deadlines(context);
+  const audit = new Audit(context);
+  const webhooks = new Webhooks(context, deadlines, audit);
+  const controls = new Controls(context, audit, webhooks);
+  const rollups = new Rollups(context);
+  const tasks = new Tasks(context, rollups);
+  const tombstones = new Tombstones(context);
+  const inbox = new Inbox(context.sql);
+  const replays = new Replays(context);
+
+  const shared = { context, controls, inbox, rollups, tasks, tombstones, webhooks, disown };
+  const sessions = new SessionIndex(shared);
+  const actions = new ActionIndex(shared);
+  const retention = new Retention(context.clock, deadlines, [
+    ...sessions.retention,
+    actions.retention,
+    tombstones.retention,
+    replays.retention,
+  ]);
+
+  function disown(taskId: string, userId: string): void {
+    const query = { taskId, limit: 1 };
+    tasks.disown(taskId, userId, () => {
+      const [heir] = [...sessions.page(query).items, ...actions.page(query).items];
+      return heir?.userId ?? "";
+    });
+  }
+
+  function standing(): Standing {
+    const { brake } = controls.brake();
+    return { policy: controls.policy(), brake, spentTodayUsd: rollups.spentTodayUsd() };
+  }
+
+  return {
+    ...shared,
+    actions,
+    audit,
+    deadlines,
+    keys: new Keys(context, audit),
+    phone: new Phone(context, audit),
+    replays,
+    retention,
+    sessions,
+    standing,
+  };
+}

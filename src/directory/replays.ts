@@ -1,0 +1,83 @@
+import canonicalize from "canonicalize";
+import type { Idempotency } from "../protocol/directory-operations.ts";
+import { HoldlineError } from "../protocol/errors.ts";
+import type { Json } from "../protocol/ports.ts";
+import { DAY_MS } from "../protocol/time.ts";
+import type { Context } from "./context.ts";
+import { digest } from "./digest.ts";
+import type { RetentionRule } from "./retention.ts";
+import { Shelf } from "./shelf.ts";
+
+interface Replay {
+  at: number;
+  fingerprint: string;
+  /** An answer may hold a new key or secret. */
+  sealedAnswer: string;
+}
+
+/** The answers to requests that carried an `Idempotency-Key`. `scope` keeps operations apart. */
+export class Replays {
+  readonly retention: RetentionRule;
+  readonly #context: Context;
+  readonly #shelf: Shelf<Replay>;
+
+  constructor(context: Context) {
+    this.#context = context;
+    const shelf = new Shelf<Replay>(context.sql, "replay", ({ at }) => ({
+      at,
+      lapse: { rule: "kept", from: at },
+    }));
+    this.#shelf = shelf;
+    this.retention = { shelf, rule: "kept", ageMs: () => DAY_MS, drop: (id) => shelf.remove(id) };
+  }
+
+  /** Call inside a transaction, so that the answer commits with what `create` made. */
+  once<Answer>(scope: string, idempotency: Idempotency | undefined, create: () => Answer): Answer {
+    if (!idempotency) return create();
+    const earlier = this.find<Answer>(scope, idempotency);
+    if (earlier !== undefined) return earlier;
+    const answer = create();
+    const id = replayId(scope, idempotency);
+    this.#shelf.put(id, {
+      at: this.#context.clock.now(),
+      fingerprint: fingerprint(idempotency.request),
+      sealedAnswer: this.#context.sealer.seal(JSON.stringify(answer), this.#owner(id)),
+    });
+    return answer;
+  }
+
+  // oxlint-disable-next-line typescript/no-unnecessary-type-parameters -- `scope` fixes the type.
+  find<Answer>(scope: string, idempotency: Idempotency): Answer | undefined {
+    const id = replayId(scope, idempotency);
+    const replay = this.#shelf.get(id);
+    if (!replay) return undefined;
+    if (replay.fingerprint !== fingerprint(idempotency.request)) {
+      throw new HoldlineError("conflict", "This Idempotency-Key was used with another request.");
+    }
+    const answer = this.#context.sealer.open(replay.sealedAnswer, this.#owner(id));
+    if (answer === undefined) {
+      throw new HoldlineError(
+        "conflict",
+        "This Idempotency-Key was used, and its answer was sealed with a key that is now retired.",
+      );
+    }
+    return JSON.parse(answer) as Answer;
+  }
+
+  #owner(id: string): string[] {
+    return [this.#context.tenant.id, "replay", id];
+  }
+}
+
+function replayId(scope: string, { key }: Idempotency): string {
+  return digest(JSON.stringify([scope, key]));
+}
+
+function fingerprint(request: Json): string {
+  try {
+    return digest(canonicalize(request) ?? "");
+  } catch (cause) {
+    const message = "The request holds text that is not valid Unicode, or a number out of range.";
+    throw new HoldlineError("invalid_request", message, { cause });
+  }
+}

@@ -1,0 +1,147 @@
+/**
+ * The Directory's copy of each session.
+ *
+ *   unreported → reported → tombstone → gone
+ *
+ * Opening lists a session before its object has said anything. From then on the highest revision
+ * wins, and each report moves the sums by its difference from the last, so a repeat counts once.
+ */
+import type { SessionSummary } from "../protocol/directory-api.ts";
+import type { SessionQuery } from "../protocol/directory-operations.ts";
+import { Counters, type Page, type SessionRecord } from "../protocol/directory-records.ts";
+import { SESSION_STATES } from "../protocol/events.ts";
+import type { Metadata } from "../protocol/identity.ts";
+import { HOUR_MS } from "../protocol/time.ts";
+import type { IndexParts } from "./index-parts.ts";
+import { knownCostUsd, sessionTally } from "./figures.ts";
+import { sessionNotices } from "./notices.ts";
+import type { RetentionRule } from "./retention.ts";
+import { NO_TOTALS } from "./rollups.ts";
+import { type Filing, mapPage, Shelf } from "./shelf.ts";
+import type { Counted } from "./tombstones.ts";
+
+const UNREPORTED = -1;
+/** A Session that exists has closed or reported by then. */
+const UNREPORTED_MS = 25 * HOUR_MS;
+const NO_COUNTERS = Counters.parse(NO_TOTALS);
+
+type Opening = Omit<SessionSummary, "revision" | "state" | "updatedAt" | "counters">;
+
+export class SessionIndex {
+  readonly retention: RetentionRule[];
+  readonly #parts: IndexParts;
+  readonly #shelf: Shelf<SessionSummary>;
+
+  constructor(parts: IndexParts) {
+    const shelf = new Shelf(parts.context.sql, "session", filingOf);
+    this.#parts = parts;
+    this.#shelf = shelf;
+    this.retention = [
+      {
+        shelf,
+        rule: "closed",
+        ageMs: () => parts.controls.retentionMs(),
+        drop: (id) => this.forget(id),
+      },
+      // No tombstone: if the object does exist, its first report should still list it.
+      { shelf, rule: "unreported", ageMs: () => UNREPORTED_MS, drop: (id) => this.#unlist(id) },
+    ];
+  }
+
+  open(opening: Opening): void {
+    this.#list(undefined, {
+      ...opening,
+      revision: UNREPORTED,
+      state: "connecting",
+      updatedAt: opening.createdAt,
+      counters: NO_COUNTERS,
+    });
+  }
+
+  report(report: SessionSummary): void {
+    const { rollups, tombstones, webhooks } = this.#parts;
+    const before = this.#shelf.get(report.id);
+    const counted = before ? countedFor(before) : tombstones.get(report.id);
+    if (!counted && tombstones.outlived(report.closedAt ?? report.updatedAt)) return;
+
+    if (!counted || report.revision > counted.revision) {
+      const after = { ...report, createdAt: counted?.createdAt ?? report.createdAt };
+      rollups.recount(after.createdAt, counted?.tally ?? {}, sessionTally(after), after.updatedAt);
+      if (!before && (counted || after.erased)) return tombstones.put(after.id, countedFor(after));
+      // An erased report may be blank where the row is not, and the row says which task it is in.
+      const { taskId, userId } = before ?? after;
+      this.#list(before, { ...after, taskId, userId: after.erased ? userId : after.userId });
+      for (const notice of sessionNotices(before, after)) webhooks.emit(notice);
+    }
+    if (report.erased) this.forget(report.id);
+  }
+
+  forget(id: string): void {
+    const session = this.#shelf.get(id);
+    if (!session) return;
+    this.#parts.tombstones.put(id, countedFor(session));
+    this.#unlist(id);
+  }
+
+  find(id: string): SessionRecord | undefined {
+    const session = this.#shelf.get(id);
+    return session && recordOf(session);
+  }
+
+  require(id: string): SessionRecord {
+    return recordOf(this.#shelf.require(id));
+  }
+
+  page(query: SessionQuery): Page<SessionRecord> {
+    const { state, userId, agent, taskId } = query;
+    const facets = { state, userId, agent, taskId, metadata: metadataFacets(query.metadata) };
+    return mapPage(this.#shelf.page(facets, query), recordOf);
+  }
+
+  openCounts(): Record<string, number> {
+    const open = SESSION_STATES.filter((state) => state !== "closed");
+    return Object.fromEntries(open.map((state) => [state, this.#shelf.count("state", state)]));
+  }
+
+  #list(before: SessionSummary | undefined, after: SessionSummary): void {
+    this.#shelf.put(after.id, after);
+    this.#parts.tasks.countSession(before, after);
+    this.#parts.inbox.followSession(after);
+  }
+
+  #unlist(id: string): void {
+    const { taskId, userId, state } = this.#shelf.require(id);
+    this.#shelf.remove(id);
+    this.#parts.inbox.remove(id);
+    this.#parts.tasks.unlist(taskId, state !== "closed");
+    this.#parts.disown(taskId, userId);
+  }
+}
+
+function countedFor(session: SessionSummary): Counted {
+  const { revision, createdAt } = session;
+  return { revision, createdAt, tally: revision === UNREPORTED ? {} : sessionTally(session) };
+}
+
+function metadataFacets(metadata: Metadata = {}): string[] {
+  return Object.entries(metadata).map(([key, value]) => JSON.stringify([key, String(value)]));
+}
+
+function filingOf(session: SessionSummary): Filing {
+  const { state, userId, agent, taskId, createdAt: at } = session;
+  const facets = { userId, agent, taskId, metadata: metadataFacets(session.metadata) };
+  if (state === "closed") {
+    const lapse = { rule: "closed", from: session.closedAt ?? session.updatedAt };
+    return { at, facets: { ...facets, state }, lapse };
+  }
+  const lapse = session.revision === UNREPORTED ? { rule: "unreported", from: at } : undefined;
+  return { at, facets: { ...facets, state: [state, "open"] }, lapse };
+}
+
+function recordOf({
+  revision: _revision,
+  erased: _erased,
+  ...session
+}: SessionSummary): SessionRecord {
+  return { ...session, costUsd: knownCostUsd(session.counters) };
+}

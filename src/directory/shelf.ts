@@ -1,0 +1,216 @@
+/**
+ * A shelf stores JSON records by id, and lists them newest first by any mix of their facets.
+ *
+ * Each facet value is one ordered run in the `facets` table. A list walks the rarest run it was
+ * asked for and probes the others, within a budget, so no filter costs more as the tenant grows.
+ * A rewrite touches only the facets that changed: usually none, which makes it one row.
+ */
+import { HoldlineError } from "../protocol/errors.ts";
+import type { PeriodQuery } from "../protocol/directory-operations.ts";
+import type { Page } from "../protocol/directory-records.ts";
+import type { Sql } from "../protocol/ports.ts";
+
+const DEFAULT_PAGE = 50;
+const PAGE_CHARS = 2_000_000;
+const PROBES_PER_PAGE = 40_000;
+/** Runs at least this long count as equally common. */
+const COMMON_RUN = 2000;
+
+/** A facet that is undefined is left out. */
+export type Facets = Record<string, string | string[] | undefined>;
+
+export interface Filing {
+  /** Orders the lists. It never changes for one record. */
+  at: number;
+  /** A record without facets is in no list. */
+  facets?: Facets;
+  /** The retention rule that applies to the record, and when its time began to run. */
+  lapse?: { rule: string; from: number };
+}
+
+interface Position {
+  at: number;
+  seq: number;
+}
+
+interface Row {
+  seq: number;
+  record: string;
+}
+
+export class Shelf<Item> {
+  readonly #sql: Sql;
+  readonly #name: string;
+  readonly #file: (item: Item) => Filing;
+
+  /** `file` decides what is stored in `facets`, so a change to it needs a migration. */
+  constructor(sql: Sql, name: string, file: (item: Item) => Filing) {
+    this.#sql = sql;
+    this.#name = name;
+    this.#file = file;
+  }
+
+  get(id: string): Item | undefined {
+    const row = this.#row(id);
+    return row && this.#parse(row);
+  }
+
+  require(id: string): Item {
+    const item = this.get(id);
+    if (item === undefined) throw new HoldlineError("not_found", `There is no such ${this.#name}.`);
+    return item;
+  }
+
+  put(id: string, item: Item): void {
+    const record = JSON.stringify(item);
+    const filing = this.#file(item);
+    const lapse = [filing.lapse?.rule ?? null, filing.lapse?.from ?? null] as const;
+    const row = this.#row(id);
+    if (!row) {
+      const insert = "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?) RETURNING seq";
+      for (const { seq } of this.#sql.run<Position>(insert, this.#name, id, ...lapse, record)) {
+        this.#refile(seq, undefined, filing);
+      }
+      return;
+    }
+    if (row.record === record) return;
+    const before = this.#file(this.#parse(row));
+    // Naming an indexed column bills an index write even when its value stays.
+    if (before.lapse?.rule === filing.lapse?.rule && before.lapse?.from === filing.lapse?.from) {
+      this.#sql.run("UPDATE records SET record = ? WHERE seq = ?", record, row.seq);
+    } else {
+      const update = "UPDATE records SET lapse = ?, lapse_from = ?, record = ? WHERE seq = ?";
+      this.#sql.run(update, ...lapse, record, row.seq);
+    }
+    this.#refile(row.seq, before, filing);
+  }
+
+  remove(id: string): void {
+    const row = this.#row(id);
+    if (!row) return;
+    this.#sql.run("DELETE FROM records WHERE seq = ?", row.seq);
+    this.#refile(row.seq, this.#file(this.#parse(row)), undefined);
+  }
+
+  newest(facets: Facets): Item | undefined {
+    return this.page(facets, { limit: 1 }).items[0];
+  }
+
+  count(facet: string, value: string): number {
+    return this.#runLength(this.#run(facet, value), -1);
+  }
+
+  /** The records that have every one of `facets`. */
+  page(facets: Facets, query: PeriodQuery): Page<Item> {
+    const { limit = DEFAULT_PAGE, from = 0, to = Number.MAX_SAFE_INTEGER } = query;
+    const [rarest = this.#run(), ...others] = this.#byRarity(this.#runs(facets));
+    const cursor = query.cursor === undefined ? undefined : parseCursor(query.cursor);
+    const below = cursor && cursor.at < to ? cursor : { at: to, seq: 0 };
+
+    const walk = "FROM facets f WHERE facet = ? AND (at, seq) < (?, ?) AND (at, seq) >= (?, ?)";
+    const select = (floor: Position, rest: string, ...params: (string | number)[]) =>
+      this.#sql.run<Position>(
+        `SELECT at, seq ${walk} ${rest}`,
+        ...[rarest, below.at, below.seq, floor.at, floor.seq, ...params],
+      );
+    const order = "ORDER BY at DESC, seq DESC LIMIT ?";
+    const start = { at: from, seq: 0 };
+    const [budgetEnd] =
+      others.length > 0
+        ? select(start, `${order} OFFSET ?`, 1, Math.floor(PROBES_PER_PAGE / others.length))
+        : [];
+    const probe = "AND (SELECT 1 FROM facets WHERE facet = ? AND at = f.at AND seq = f.seq) ";
+    const found = select(
+      budgetEnd ?? start,
+      probe.repeat(others.length) + order,
+      ...[...others, limit + 1],
+    );
+
+    const items = this.#load(found.slice(0, limit));
+    const last = items.length < found.length ? found[items.length - 1] : budgetEnd;
+    return { items, nextCursor: last ? `${last.at}.${last.seq}` : null };
+  }
+
+  /** The records longest under a retention rule. */
+  lapsing(rule: string, limit: number): { id: string; from: number }[] {
+    return this.#sql.run(
+      `SELECT id, lapse_from AS "from" FROM records
+       WHERE shelf = ? AND lapse = ? ORDER BY lapse_from LIMIT ?`,
+      this.#name,
+      rule,
+      limit,
+    );
+  }
+
+  #load(positions: Position[]): Item[] {
+    const items: Item[] = [];
+    let chars = 0;
+    for (const { seq } of positions) {
+      if (chars > PAGE_CHARS) break;
+      for (const row of this.#sql.run<Row>("SELECT seq, record FROM records WHERE seq = ?", seq)) {
+        chars += row.record.length;
+        items.push(this.#parse(row));
+      }
+    }
+    return items;
+  }
+
+  #refile(seq: number, before: Filing | undefined, after: Filing | undefined): void {
+    const runsOf = (filing?: Filing) =>
+      new Set(filing?.facets ? [this.#run(), ...this.#runs(filing.facets)] : []);
+    const [old, current] = [runsOf(before), runsOf(after)];
+    const at = (before ?? after)?.at ?? 0;
+    for (const run of old) {
+      if (current.has(run)) continue;
+      this.#sql.run("DELETE FROM facets WHERE facet = ? AND at = ? AND seq = ?", run, at, seq);
+    }
+    for (const run of current) {
+      if (!old.has(run)) this.#sql.run("INSERT INTO facets VALUES (?, ?, ?)", run, at, seq);
+    }
+  }
+
+  #byRarity(runs: string[]): string[] {
+    if (runs.length < 2) return runs;
+    return runs
+      .map((run) => ({ run, length: this.#runLength(run, COMMON_RUN) }))
+      .toSorted((a, b) => a.length - b.length)
+      .map(({ run }) => run);
+  }
+
+  #runLength(run: string, atMost: number): number {
+    const query = "SELECT count(*) AS length FROM (SELECT 1 FROM facets WHERE facet = ? LIMIT ?)";
+    return this.#sql.run<{ length: number }>(query, run, atMost)[0]?.length ?? 0;
+  }
+
+  #runs(facets: Facets): string[] {
+    return Object.entries(facets).flatMap(([facet, values = []]) =>
+      [values].flat().map((value) => this.#run(facet, value)),
+    );
+  }
+
+  /** With no facet, the run of the whole shelf. */
+  #run(...facetAndValue: string[]): string {
+    return JSON.stringify([this.#name, ...facetAndValue]);
+  }
+
+  #row(id: string): Row | undefined {
+    const query = "SELECT seq, record FROM records WHERE shelf = ? AND id = ?";
+    return this.#sql.run<Row>(query, this.#name, id)[0];
+  }
+
+  #parse(row: Row): Item {
+    return JSON.parse(row.record) as Item;
+  }
+}
+
+export function mapPage<From, To>(page: Page<From>, convert: (item: From) => To): Page<To> {
+  return { items: page.items.map(convert), nextCursor: page.nextCursor };
+}
+
+function parseCursor(cursor: string): Position {
+  const match = /^(\d{1,16}(?:\.\d+)?)\.(\d{1,15})$/.exec(cursor);
+  if (!match) {
+    throw new HoldlineError("invalid_request", "The cursor must be the `nextCursor` of a page.");
+  }
+  return { at: Number(match[1]), seq: Number(match[2]) };
+}

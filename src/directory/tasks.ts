@@ -1,0 +1,149 @@
+import type { ActionSummary, SessionSummary } from "../protocol/directory-api.ts";
+import type { TaskQuery } from "../protocol/directory-operations.ts";
+import type { Page, TaskSummary } from "../protocol/directory-records.ts";
+import { isOpen } from "../protocol/ledger-api.ts";
+import type { Context } from "./context.ts";
+import { endedWell, knownCostUsd, taskStatus, taskTally } from "./figures.ts";
+import type { Rollups } from "./rollups.ts";
+import { mapPage, Shelf } from "./shelf.ts";
+
+const SUM_NAMES = [
+  "listed",
+  "open",
+  "sessions",
+  "actions",
+  "succeeded",
+  "compensated",
+  "connections",
+  "recoveries",
+  "costUsd",
+  "unpricedUsd",
+] as const;
+type Sums = Record<(typeof SUM_NAMES)[number], number>;
+
+/** What one session or action adds to a task. */
+type Share = Partial<Sums>;
+
+interface Task {
+  id: string;
+  traceId: string;
+  userId: string;
+  createdAt: number;
+  sums: Sums;
+  lastSession?: { id: string; createdAt: number; endedWell: boolean };
+}
+
+/** A task keeps running sums, so neither a report nor a list reads its sessions and actions. */
+export class Tasks {
+  readonly #rollups: Rollups;
+  readonly #shelf: Shelf<Task>;
+
+  constructor(context: Context, rollups: Rollups) {
+    this.#rollups = rollups;
+    this.#shelf = new Shelf(context.sql, "task", (task) => ({
+      at: task.createdAt,
+      facets: { userId: task.userId, status: statusOf(task) },
+    }));
+  }
+
+  traceId(id: string): string | undefined {
+    return this.#shelf.get(id)?.traceId;
+  }
+
+  summary(id: string): TaskSummary {
+    return summaryOf(this.#shelf.require(id));
+  }
+
+  list(query: TaskQuery): Page<TaskSummary> {
+    const { userId, status } = query;
+    return mapPage(this.#shelf.page({ userId, status }, query), summaryOf);
+  }
+
+  countSession(before: SessionSummary | undefined, after: SessionSummary): void {
+    const { id, taskId, createdAt } = after;
+    const stored = this.#shelf.get(taskId);
+    const task = moved(stored ?? newTask(taskId, after), sessionShare(before), sessionShare(after));
+    const last = task.lastSession;
+    const isLast = !last || last.id === id || (!before && createdAt >= last.createdAt);
+    if (isLast) task.lastSession = { id, createdAt, endedWell: endedWell(after) };
+    this.#save(stored, task);
+  }
+
+  countAction(before: ActionSummary | undefined, after: ActionSummary): void {
+    const counted = new Set(before?.taskIds);
+    for (const id of new Set(after.taskIds)) {
+      const stored = this.#shelf.get(id);
+      const share = actionShare(counted.has(id) ? before : undefined);
+      this.#save(stored, moved(stored ?? newTask(id, after), share, actionShare(after)));
+    }
+  }
+
+  /** One of its records has been dropped. The task keeps its cost, and goes with the last of them. */
+  unlist(id: string, wasOpen: boolean): void {
+    const stored = this.#shelf.require(id);
+    const task = moved(stored, { listed: 1, open: Number(wasOpen) }, {});
+    this.#save(stored, task);
+    if (task.sums.listed === 0) this.#shelf.remove(id);
+  }
+
+  /** If the task is in the name of a user who has been forgotten, it passes to `heir()`. */
+  disown(id: string, userId: string, heir: () => string): void {
+    const task = this.#shelf.get(id);
+    if (task?.userId === userId) this.#shelf.put(id, { ...task, userId: heir() });
+  }
+
+  #save(before: Task | undefined, after: Task): void {
+    this.#shelf.put(after.id, after);
+    const counted = before ? taskTally(statusOf(before)) : {};
+    this.#rollups.recount(after.createdAt, counted, taskTally(statusOf(after)));
+  }
+}
+
+function sumsOf(value: (name: keyof Sums) => number): Sums {
+  return Object.fromEntries(SUM_NAMES.map((name) => [name, value(name)])) as Sums;
+}
+
+function newTask(id: string, { traceId, userId, createdAt }: SessionSummary | ActionSummary): Task {
+  return { id, traceId, userId, createdAt, sums: sumsOf(() => 0) };
+}
+
+function moved(task: Task, before: Share, after: Share): Task {
+  const sums = sumsOf((name) => task.sums[name] - (before[name] ?? 0) + (after[name] ?? 0));
+  return { ...task, sums };
+}
+
+function sessionShare(session?: SessionSummary): Share {
+  if (!session) return {};
+  return { ...session.counters, listed: 1, sessions: 1, open: Number(session.state !== "closed") };
+}
+
+function actionShare(action?: ActionSummary): Share {
+  if (!action) return {};
+  return {
+    listed: 1,
+    actions: 1,
+    open: Number(isOpen(action.status)),
+    succeeded: Number(action.status === "succeeded"),
+    compensated: Number(action.status === "compensated"),
+  };
+}
+
+function statusOf(task: Task): TaskSummary["status"] {
+  return taskStatus(task.sums, task.lastSession?.endedWell ?? false);
+}
+
+function summaryOf(task: Task): TaskSummary {
+  const { id, traceId, userId, createdAt, sums } = task;
+  return {
+    id,
+    traceId,
+    userId,
+    status: statusOf(task),
+    createdAt,
+    sessionCount: sums.sessions,
+    actionCount: sums.actions,
+    connections: sums.connections,
+    recoveries: sums.recoveries,
+    costUsd: knownCostUsd(sums),
+  };
+}

@@ -1,0 +1,141 @@
+import { Buffer } from "node:buffer";
+import { Webhook } from "standardwebhooks";
+import type { NewWebhook } from "../protocol/directory-operations.ts";
+import {
+  type CreatedWebhook,
+  WebhookEvent,
+  type WebhookRecord,
+} from "../protocol/directory-records.ts";
+import { HoldlineError } from "../protocol/errors.ts";
+import { newId } from "../protocol/ids.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../protocol/time.ts";
+import type { Deadlines } from "../storage/deadlines.ts";
+import { Outbox } from "../storage/outbox.ts";
+import { type Audit, SYSTEM } from "./audit.ts";
+import type { Context } from "./context.ts";
+import type { Notice } from "./notices.ts";
+import { post } from "./post.ts";
+import { Setting } from "./setting.ts";
+
+const MAX_ENDPOINTS = 10;
+const TIMEOUT_MS = 15 * SECOND_MS;
+const GONE = 410;
+/** Ten attempts over three days, as Standard Webhooks suggests. */
+const RETRIES_MS = [
+  5 * SECOND_MS,
+  5 * MINUTE_MS,
+  30 * MINUTE_MS,
+  ...[2, 5, 10, 14, 20, 24].map((hours) => hours * HOUR_MS),
+];
+
+interface Endpoint {
+  webhook: WebhookRecord;
+  sealedSecret: string;
+}
+
+/** The id and the body are fixed when the event commits, and are the same at every attempt. */
+interface Delivery {
+  webhookId: string;
+  messageId: string;
+  body: string;
+}
+
+export class Webhooks {
+  readonly #context: Context;
+  readonly #audit: Audit;
+  readonly #stored: Setting<Endpoint[]>;
+  readonly #outbox: Outbox<Delivery>;
+
+  constructor(context: Context, deadlines: Deadlines, audit: Audit) {
+    this.#context = context;
+    this.#audit = audit;
+    this.#stored = new Setting(context.sql, "webhooks");
+    this.#outbox = new Outbox(context, deadlines, {
+      deliver: (delivery) => this.#deliver(delivery),
+      retryMs: (attempts) => RETRIES_MS[attempts - 1],
+    });
+  }
+
+  create({ url, events = WebhookEvent.options }: NewWebhook, by: string): CreatedWebhook {
+    const { clock, random, sealer } = this.#context;
+    const endpoints = this.#endpoints();
+    if (endpoints.length >= MAX_ENDPOINTS) {
+      throw new HoldlineError(
+        "conflict",
+        `A tenant has at most ${MAX_ENDPOINTS} webhooks. Delete one first.`,
+      );
+    }
+    const webhook = { id: newId(random, "whk"), url, events, createdAt: clock.now() };
+    const secret = `whsec_${Buffer.from(random.bytes(32)).toString("base64")}`;
+    const sealedSecret = sealer.seal(secret, this.#owner(webhook));
+    this.#stored.set([...endpoints, { webhook, sealedSecret }]);
+    this.#audit.record({ by, act: "webhook.created", subject: webhook.id });
+    return { ...webhook, secret };
+  }
+
+  list(): WebhookRecord[] {
+    return this.#endpoints().map(({ webhook }) => webhook);
+  }
+
+  delete(id: string, by: string, detail?: string): void {
+    if (!this.#find(id)) throw new HoldlineError("not_found", "There is no such webhook.");
+    this.#stored.set(this.#endpoints().filter(({ webhook }) => webhook.id !== id));
+    this.#audit.record({ by, act: "webhook.deleted", subject: id, detail });
+  }
+
+  /** Call inside the transaction of the change, and `flush` after it. */
+  emit({ type, data }: Notice): void {
+    const { clock, random, tenant } = this.#context;
+    const subscribers = this.list().filter(({ events }) => events.includes(type));
+    if (subscribers.length === 0) return;
+    const messageId = newId(random, "msg");
+    const timestamp = new Date(clock.now()).toISOString();
+    const body = JSON.stringify({ type, timestamp, data: { tenantId: tenant.id, ...data } });
+    for (const { id: webhookId } of subscribers) {
+      this.#outbox.put(`${webhookId}/${messageId}`, { webhookId, messageId, body });
+    }
+  }
+
+  flush(): void {
+    this.#outbox.flush();
+  }
+
+  async #deliver(delivery: Delivery): Promise<boolean> {
+    const { webhookId } = delivery;
+    const endpoint = this.#find(webhookId);
+    if (!endpoint) return true;
+    const secret = this.#context.sealer.open(endpoint.sealedSecret, this.#owner(endpoint.webhook));
+    if (secret === undefined) {
+      this.#context.log("webhook_secret_retired", { webhookId });
+      return false;
+    }
+    const { ok, status } = await this.#post(endpoint.webhook.url, secret, delivery);
+    if (status === GONE && this.#find(webhookId)) {
+      const detail = "The endpoint answered 410 Gone.";
+      this.#context.sql.transaction(() => this.delete(webhookId, SYSTEM, detail));
+    }
+    return ok || status === GONE;
+  }
+
+  #post(url: string, secret: string, { messageId, body }: Delivery) {
+    const now = this.#context.clock.now();
+    const headers = {
+      "webhook-id": messageId,
+      "webhook-timestamp": String(Math.floor(now / SECOND_MS)),
+      "webhook-signature": new Webhook(secret).sign(messageId, new Date(now), body),
+    };
+    return post(this.#context, url, { json: body, headers, timeoutMs: TIMEOUT_MS });
+  }
+
+  #endpoints(): Endpoint[] {
+    return this.#stored.get() ?? [];
+  }
+
+  #find(id: string): Endpoint | undefined {
+    return this.#endpoints().find(({ webhook }) => webhook.id === id);
+  }
+
+  #owner({ id }: WebhookRecord): string[] {
+    return [this.#context.tenant.id, "webhook", id];
+  }
+}
