@@ -54,6 +54,8 @@ export class Admission implements AdmissionApi {
   readonly #line = new Line();
   readonly #placeKeptUntil = new WeakMap<Ticket, number>();
   readonly #heldByTenant = new Map<string, number>();
+  /** The untold holder that the next rationed dial is kept for. */
+  #dialOwedTo: Ticket | undefined;
   #held = 0;
   #arrivals = 0;
 
@@ -183,7 +185,10 @@ export class Admission implements AdmissionApi {
       const placeEndsAt = this.#endsAt(ticket);
       this.#admit(ticket);
       if (this.#forLease.has(ticket)) this.#forLease.answer(ticket, this.#grantDial(ticket));
-      else this.#save(ticket, placeEndsAt);
+      else {
+        this.#save(ticket, placeEndsAt);
+        if (this.#metered) this.#dialOwedTo = ticket;
+      }
     }
   }
 
@@ -226,17 +231,19 @@ export class Admission implements AdmissionApi {
   }
 
   #grantDial(ticket: Ticket): Answer {
+    if (this.#dialOwedTo === ticket) this.#dialOwedTo = undefined;
     this.#pace.countDial(ticket);
     return { lease: this.#extend(ticket) };
   }
 
   #extend(ticket: Ticket): Lease {
     this.#save(ticket, this.#now() + LEASE_MS + LEASE_MARGIN_MS);
-    return { leaseMs: LEASE_MS, meteredDials: this.#quota.connectionsPerMinute !== undefined };
+    return { leaseMs: LEASE_MS, meteredDials: this.#metered };
   }
 
   #retire(ticket: Ticket): void {
     if (ticket.state === "holding") this.#countLease(ticket, -1);
+    if (this.#dialOwedTo === ticket) this.#dialOwedTo = undefined;
     this.#line.remove(ticket);
     this.#forLease.answer(ticket);
     this.#forDial.answer(ticket);
@@ -256,9 +263,13 @@ export class Admission implements AdmissionApi {
     return placeEndsAt ?? ticket.expiresAt;
   }
 
+  get #metered(): boolean {
+    return this.#quota.connectionsPerMinute !== undefined;
+  }
+
   #hasRoom(): boolean {
     const limit = this.#quota.concurrentSessions ?? Infinity;
-    return this.#held < limit && this.#pace.leaseWaitMs() === 0;
+    return this.#held < limit && !this.#dialOwedTo && this.#pace.leaseWaitMs() === 0;
   }
 
   #underCap({ tenantId, tenantCap = Infinity }: Ticket): boolean {

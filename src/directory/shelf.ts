@@ -107,24 +107,10 @@ export class Shelf<Item> {
     const cursor = query.cursor === undefined ? undefined : parseCursor(query.cursor);
     const below = cursor && cursor.at < to ? cursor : { at: to, seq: 0 };
 
-    const walk = "FROM facets f WHERE facet = ? AND (at, seq) < (?, ?) AND (at, seq) >= (?, ?)";
-    const select = (floor: Position, rest: string, ...params: (string | number)[]) =>
-      this.#sql.run<Position>(
-        `SELECT at, seq ${walk} ${rest}`,
-        ...[rarest, below.at, below.seq, floor.at, floor.seq, ...params],
-      );
-    const order = "ORDER BY at DESC, seq DESC LIMIT ?";
     const start = { at: from, seq: 0 };
-    const [budgetEnd] =
-      others.length > 0
-        ? select(start, `${order} OFFSET ?`, 1, Math.floor(PROBES_PER_PAGE / others.length))
-        : [];
-    const probe = "AND (SELECT 1 FROM facets WHERE facet = ? AND at = f.at AND seq = f.seq) ";
-    const found = select(
-      budgetEnd ?? start,
-      probe.repeat(others.length) + order,
-      ...[...others, limit + 1],
-    );
+    const budget = Math.floor(PROBES_PER_PAGE / Math.max(1, others.length));
+    const [budgetEnd] = others.length > 0 ? this.#walk([rarest], below, start, 1, budget) : [];
+    const found = this.#walk([rarest, ...others], below, budgetEnd ?? start, limit + 1, 0);
 
     const items = this.#load(found.slice(0, limit));
     const last = items.length < found.length ? found[items.length - 1] : budgetEnd;
@@ -139,6 +125,17 @@ export class Shelf<Item> {
       this.#name,
       rule,
       limit,
+    );
+  }
+
+  /** Positions in the first run, from just under `below` down to `floor`, that all runs have. */
+  #walk(runs: string[], below: Position, floor: Position, limit: number, skip: number): Position[] {
+    const probe = "AND (SELECT 1 FROM facets WHERE facet = ? AND at = f.at AND seq = f.seq) ";
+    const params = [below.at, below.seq, floor.at, floor.seq, ...runs, limit, skip];
+    return this.#sql.run(
+      `SELECT at, seq FROM facets f WHERE (at, seq) < (?, ?) AND (at, seq) >= (?, ?) AND facet = ?
+       ${probe.repeat(runs.length - 1)} ORDER BY at DESC, seq DESC LIMIT ? OFFSET ?`,
+      ...params,
     );
   }
 
