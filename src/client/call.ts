@@ -26,8 +26,8 @@ export interface CallEvents {
   status: CallStatus;
   /** `view` has changed. */
   change: void;
-  /** The last thing that a call emits. It has neither field after `leave()`. */
-  close: { report?: FinalReport; error?: HoldlineError };
+  /** The last thing that a call emits. `left` says that it was `leave()`. */
+  close: { report?: FinalReport; error?: HoldlineError; left: boolean };
 }
 
 /** What another page needs to go on with this one's input. */
@@ -224,7 +224,7 @@ export class Call extends Emitter<CallEvents> {
 
   /** Stops this client and leaves the session open, for another to pick up. */
   leave(): void {
-    this.#close();
+    this.#close(undefined, true);
   }
 
   protected override emit<Name extends keyof CallEvents>(name: Name, value: CallEvents[Name]) {
@@ -320,11 +320,11 @@ export class Call extends Emitter<CallEvents> {
     this.#setStatus("reconnecting");
   }
 
-  #close(error?: HoldlineError): void {
+  #close(error?: HoldlineError, left = false): void {
     if (this.#outcome) return;
     const { facts } = this.#state;
     if (error) facts.error ??= { code: error.code, message: error.message };
-    this.#outcome = { report: facts.report, error };
+    this.#outcome = { report: facts.report, error, left };
     this.#connection.close();
     this.#pace.stop();
     this.#endDeadline.stop();

@@ -1,0 +1,115 @@
+import { OUTPUT_RATE, pcmToFloat } from "../../audio/pcm.ts";
+import { Resampler } from "../../audio/resampler.ts";
+
+export interface SpeakerListener {
+  /** Playback of a turn has run out or was cut, after `ms` of it in all. */
+  played(turn: number, ms: number): void;
+  playing(): void;
+}
+
+interface Turn {
+  number: number;
+  heardSeconds: number;
+  /** More of its audio may come. */
+  open: boolean;
+}
+
+/** The head start of an answer, which covers a late second chunk. */
+const LEAD_SECONDS = 0.06;
+/** Closer than this to its start, a chunk may miss it. */
+const LATE_SECONDS = 0.005;
+
+/**
+ * Plays chunks end to end. One resampler runs across them and each starts on a whole sample: left to
+ * the browser, every chunk is resampled alone and clicks at its edges.
+ */
+export class Speaker {
+  readonly analyser: AnalyserNode;
+  readonly #context: AudioContext;
+  readonly #listener: SpeakerListener;
+  readonly #resampler: Resampler;
+  readonly #queue = new Map<AudioBufferSourceNode, { turn: Turn; startsAt: number }>();
+  #turn: Turn = { number: 0, heardSeconds: 0, open: false };
+  #nextSample = 0;
+
+  constructor(context: AudioContext, listener: SpeakerListener) {
+    this.analyser = new AnalyserNode(context);
+    this.analyser.connect(context.destination);
+    this.#context = context;
+    this.#listener = listener;
+    this.#resampler = new Resampler(OUTPUT_RATE, context.sampleRate);
+  }
+
+  get playing(): boolean {
+    return this.#queue.size > 0;
+  }
+
+  /** Seconds since the last sample left, or less than 0 while there is more to play. */
+  get quietSeconds(): number {
+    const { currentTime, sampleRate } = this.#context;
+    return this.#nextSample ? currentTime - this.#nextSample / sampleRate : Infinity;
+  }
+
+  begin(number: number): void {
+    if (number === this.#turn.number) this.#turn.open = true;
+    else {
+      this.finish();
+      this.#turn = { number, heardSeconds: 0, open: true };
+    }
+  }
+
+  finish(): void {
+    if (!this.#turn.open) return;
+    this.#turn.open = false;
+    this.#report(this.#turn);
+  }
+
+  play(pcm: Uint8Array): void {
+    const context = this.#context;
+    const { sampleRate } = context;
+    const samples = this.#resampler.push(pcmToFloat(pcm));
+    if (!samples.length) return;
+    const buffer = context.createBuffer(1, samples.length, sampleRate);
+    buffer.copyToChannel(samples, 0);
+    const source = new AudioBufferSourceNode(context, { buffer });
+    if (this.quietSeconds > -LATE_SECONDS) {
+      this.#nextSample = Math.ceil((context.currentTime + LEAD_SECONDS) * sampleRate);
+    }
+    const turn = this.#turn;
+    const startsAt = this.#nextSample / sampleRate;
+    this.#nextSample += samples.length;
+    this.#queue.set(source, { turn, startsAt });
+    source.addEventListener("ended", () => {
+      if (!this.#queue.delete(source)) return;
+      turn.heardSeconds += buffer.duration;
+      this.#report(turn);
+      if (!this.playing) this.#listener.playing();
+    });
+    source.connect(this.analyser);
+    source.start(startsAt);
+    if (this.#queue.size === 1) this.#listener.playing();
+  }
+
+  /** Stops at once, and drops what was queued. */
+  silence(): void {
+    const { currentTime, sampleRate } = this.#context;
+    const turns = new Set<Turn>(this.#turn.open ? [this.#turn] : []);
+    for (const [source, { turn, startsAt }] of this.#queue) {
+      source.stop();
+      turn.heardSeconds += Math.max(0, Math.min(source.buffer!.duration, currentTime - startsAt));
+      turns.add(turn);
+    }
+    this.#queue.clear();
+    this.#turn.open = false;
+    this.#nextSample = Math.min(this.#nextSample, Math.floor(currentTime * sampleRate));
+    for (const turn of turns) this.#report(turn);
+    this.#listener.playing();
+  }
+
+  #report(turn: Turn): void {
+    // Chunks end in order, so only the next one can be of the same turn, or of an earlier one.
+    const [next] = this.#queue.values();
+    const queued = next && next.turn.number <= turn.number;
+    if (!turn.open && !queued) this.#listener.played(turn.number, turn.heardSeconds * 1000);
+  }
+}

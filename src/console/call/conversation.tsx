@@ -1,0 +1,111 @@
+import type { ComponentChild } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { CallReceipt } from "../../client/index.ts";
+import { Note, Speech } from "../shared/components.tsx";
+import { ReceiptCard } from "../shared/receipt-card.tsx";
+import type { DemoCall } from "./use-demo-call.ts";
+
+/** The order of things within a turn. */
+const RANK = { question: 0, work: 1, receipt: 2, answer: 3, afterwards: 4 };
+/** A reader this close to the end is kept there. */
+const FOLLOW_PX = 80;
+
+export function Conversation({ demo }: { demo: DemoCall }) {
+  const log = useRef<HTMLDivElement>(null);
+  const following = useRef(true);
+  useLayoutEffect(() => {
+    if (following.current) log.current!.scrollTop = log.current!.scrollHeight;
+  });
+  const onScroll = () => {
+    const { scrollHeight, scrollTop, clientHeight } = log.current!;
+    following.current = scrollHeight - scrollTop - clientHeight < FOLLOW_PX;
+  };
+  return (
+    <div
+      class="log"
+      ref={log}
+      role="log"
+      aria-label="Conversation"
+      tabIndex={0}
+      onScroll={onScroll}
+    >
+      {entries(demo)}
+      {demo.unsent.map((text, index) => (
+        <div key={index} class="speech user unsent">
+          <span class="speaker">{demo.status === "connected" ? "You" : "You · held"}</span>
+          <p dir="auto">{text}</p>
+        </div>
+      ))}
+      <LastWord demo={demo} />
+    </div>
+  );
+}
+
+function entries(demo: DemoCall): ComponentChild[] {
+  return [
+    ...demo.transcript.map((line) => ({
+      turn: line.turn,
+      rank: line.role === "user" ? RANK.question : RANK.answer,
+      node: <Speech key={`line ${line.id}`} line={line} caller="You" />,
+    })),
+    ...demo.receipts.map((receipt) => ({
+      turn: receipt.turn,
+      rank: RANK.receipt,
+      node: <Receipt key={`receipt ${receipt.callId}`} receipt={receipt} demo={demo} />,
+    })),
+    ...demo.remarks.map(({ turn, work, tone, icon, title, text }, index) => ({
+      turn,
+      rank: work ? RANK.work : RANK.afterwards,
+      node: (
+        <Note key={`remark ${index}`} tone={tone} icon={icon}>
+          {title && <strong>{title} </strong>}
+          {text}
+        </Note>
+      ),
+    })),
+  ]
+    .toSorted((a, b) => a.turn - b.turn || a.rank - b.rank)
+    .map(({ node }) => node);
+}
+
+function Receipt({ receipt, demo }: { receipt: CallReceipt; demo: DemoCall }) {
+  const waiting = demo.confirmations.find(({ callId }) => callId === receipt.callId);
+  const answer = (approved: boolean) => () => demo.call!.confirm(waiting!.approvalId, approved);
+  return (
+    <ReceiptCard receipt={receipt}>
+      {waiting && (
+        <>
+          <button type="button" class="button" onClick={answer(false)}>
+            Decline
+          </button>
+          <button type="button" class="button primary" onClick={answer(true)}>
+            Confirm
+          </button>
+        </>
+      )}
+    </ReceiptCard>
+  );
+}
+
+function LastWord({ demo }: { demo: DemoCall }) {
+  const { status, error, active, transcript, unsent } = demo;
+  if (status === "reconnecting") {
+    return (
+      <Note tone="warn" icon="offline">
+        <strong>The line is down. </strong>Keep talking or typing: it is held until the line is
+        back.
+      </Note>
+    );
+  }
+  if (!active) {
+    const moved = error?.code === "superseded";
+    return (
+      <Note tone={error && !moved ? "bad" : "plain"} icon={error ? "alert" : "check"}>
+        {moved ? "The call has moved to another tab." : (error?.message ?? "The call has ended.")}
+      </Note>
+    );
+  }
+  return transcript.length + unsent.length === 0 ? (
+    <p class="empty">The agent waits for you to speak first.</p>
+  ) : null;
+}
