@@ -8,8 +8,8 @@ export interface Caller {
   readonly kind: string;
   /** True if it holds its input until committed and redials by itself. Only such a caller parks. */
   readonly replays: boolean;
-  /** The first call, made after `attach` has returned. Send no input before it. */
-  welcome(welcome: Welcome): void;
+  /** The first call, made from inside `attach`. */
+  welcome(welcome: Welcome, line: Line): void;
   /** Every event past the caller's cursor, in order. */
   event(event: SessionEvent): void;
   synced(cursor: number): void;

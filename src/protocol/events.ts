@@ -40,7 +40,15 @@ export type GapCause =
   | "untranscribed" // the model answered it, but gave no transcript
   | "boundary"; // where one turn's speech ended could not be told
 
-export type CloseReason = "caller" | "api" | "agent" | "budget" | "abandoned" | "error" | "erased";
+export type CloseReason =
+  | "caller"
+  | "api"
+  | "agent"
+  | "budget"
+  | "abandoned"
+  | "transferred"
+  | "error"
+  | "erased";
 
 export interface ReportedTask {
   callId: string;
@@ -57,8 +65,8 @@ export interface FinalReport {
   error?: ErrorBody;
   tasks: ReportedTask[];
   orphans: number;
-  /** Null if any turn ran on a model of unknown price. */
-  costUsd: number | null;
+  /** Null if any turn ran on a model of unknown price. Callers are not told. */
+  costUsd?: number | null;
 }
 
 /** `turn` numbers an exchange: what the caller said, the work it caused, and the answer. */
@@ -102,7 +110,7 @@ export type EventBody =
       startedAt: number;
     }
   | { type: "action.requested"; turn: number; callId: string; name: string; args: JsonObject }
-  | { type: "receipt"; turn: number; callId: string; receipt: Receipt }
+  | { type: "receipt"; turn: number; callId: string; receipt: Receipt; startedAt: number }
   | { type: "handoff"; turn: number; from: string; to: string; by?: string }
   | { type: "context"; turn: number; text?: string; by: string }
   | { type: "agent.updated"; by: string }
@@ -127,7 +135,13 @@ export type EventBody =
       by?: string;
       reason?: string;
     }
-  | { type: "budget"; status: "warning" | "exceeded"; budget: string; used: number; limit: number }
+  | {
+      type: "budget";
+      status: "warning" | "exceeded";
+      budget: string;
+      used?: number;
+      limit?: number;
+    }
   | ({ type: "error" } & ErrorBody)
   | { type: "closed"; report: FinalReport; by?: string };
 

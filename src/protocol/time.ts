@@ -40,6 +40,22 @@ export class Timer {
   }
 }
 
+/** Rejects with the signal's reason if that aborts first. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = () => {
+      cancel();
+      reject(signal?.reason);
+    };
+    const cancel = clock.after(delayMs, () => {
+      signal?.removeEventListener("abort", abort);
+      resolve();
+    });
+    signal?.addEventListener("abort", abort);
+  });
+}
+
 /** Settles as `work` does, or rejects with `onTimeout()`. The work itself is not stopped. */
 export function withDeadline<Result>(
   clock: Clock,

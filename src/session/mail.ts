@@ -1,0 +1,45 @@
+/** What a Session sends through its outbox. A message is complete in itself, as it may outlive the session. */
+import type { LeaseRef } from "../protocol/admission-api.ts";
+import type { SessionSummary, Standing } from "../protocol/directory-api.ts";
+import type { Principal, Tenant } from "../protocol/identity.ts";
+import type { Handover } from "../protocol/ledger-api.ts";
+import type { Route } from "../protocol/policy.ts";
+import type { Span } from "../protocol/tracing.ts";
+import type { SessionPorts } from "./ports.ts";
+
+export type Mail =
+  | { kind: "summary"; tenant: Tenant; summary: SessionSummary }
+  | { kind: "handover"; handover: Handover }
+  | { kind: "release"; route: Route; ref: LeaseRef; tokens: number }
+  | { kind: "spans"; spans: Span[] }
+  | { kind: "eraseRecording"; principal: Principal };
+
+export async function deliver(
+  ports: SessionPorts,
+  mail: Mail,
+  onStanding: (standing: Standing, summary: SessionSummary) => void,
+): Promise<boolean> {
+  switch (mail.kind) {
+    case "summary":
+      onStanding(await ports.directory(mail.tenant).reportSession(mail.summary), mail.summary);
+      break;
+    case "handover": {
+      // A Queue can lose a message, so only the Ledger's word ends the sending.
+      const { address, sessionId } = mail.handover;
+      const ledger = ports.ledger(address);
+      if (await ledger.hasTakenOver(sessionId).catch(() => false)) break;
+      await ports.enqueue(mail.handover);
+      return false;
+    }
+    case "release":
+      await ports.admission(mail.route)?.release(mail.ref, mail.tokens);
+      break;
+    case "spans":
+      await ports.exportSpans?.(mail.spans);
+      break;
+    case "eraseRecording":
+      await ports.recordings?.(mail.principal).erase();
+      break;
+  }
+  return true;
+}

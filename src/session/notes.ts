@@ -1,0 +1,132 @@
+/**
+ * What the model has to be told besides the caller's words. A note that asks for a reply would cut
+ * off an answer, so notes wait for a pause. An owed note is durable, and goes only when the turn
+ * that answered it commits: a link that dies first leaves it to the next.
+ */
+import type { ModelLink } from "../protocol/model.ts";
+import type { Parts } from "./parts.ts";
+import { ANSWER } from "./prompts.ts";
+import type { OwedNote } from "./record.ts";
+
+export const ANSWER_TOPIC = "answer";
+/** How long a model gets to take up a note that it may ignore. */
+const OFFER_MS = 3000;
+
+export class Notes {
+  /** When the current link was last told anything. */
+  toldAt = 0;
+  readonly #parts: Parts;
+  /** Owed notes that the current link has, with the turn that answered each. */
+  readonly #told = new Map<OwedNote, number | undefined>();
+  readonly #passing = new Map<string, { text: string; reply: boolean }>();
+  #offeredUntil = 0;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  get #owed(): OwedNote[] {
+    return this.#parts.store.record.notes;
+  }
+
+  get #untold(): OwedNote[] {
+    return this.#owed.filter((note) => !this.#told.has(note));
+  }
+
+  /** True if the model has been told something, and has not begun to answer it. */
+  get awaitingReply(): boolean {
+    return this.#owed.some((note) => this.#told.has(note) && this.#told.get(note) === undefined);
+  }
+
+  get settled(): boolean {
+    if (this.#passing.size > 0 || this.#parts.clock.now() < this.#offeredUntil) return false;
+    return this.#owed.every((note) => this.#told.get(note) !== undefined);
+  }
+
+  carries(callId: string): boolean {
+    return this.#owed.some((note) => note.callId === callId);
+  }
+
+  owe(note: OwedNote): void {
+    this.drop(note.topic);
+    this.#owed.push(note);
+    this.#parts.store.touch();
+  }
+
+  /** The model has this already, as a tool response. It is told again only if the link dies. */
+  oweAgainIfLost(note: OwedNote): void {
+    this.owe(note);
+    this.#told.set(note, undefined);
+    this.toldAt = this.#parts.clock.now();
+  }
+
+  /** The caller's words are journaled, and their answer is not. */
+  oweAnswer(): void {
+    const note = { topic: ANSWER_TOPIC, text: ANSWER };
+    this.owe(note);
+    const { answering } = this.#parts.turns;
+    if (answering) this.#told.set(note, answering.number);
+  }
+
+  /** A note that needs no answer, and that a rebuild replaces with the journal. */
+  mention(topic: string, text: string, mayReply = false): void {
+    this.#passing.set(topic, { text, reply: mayReply });
+  }
+
+  drop(topic: string): void {
+    this.#keep((note) => note.topic !== topic);
+    this.#passing.delete(topic);
+  }
+
+  dropAll(): void {
+    this.#keep(() => false);
+    this.#passing.clear();
+  }
+
+  /** The model is producing `turn`, which answers whatever it has been told. */
+  answeredIn(turn: number): void {
+    this.#offeredUntil = 0;
+    for (const [note, answer] of this.#told) if (answer === undefined) this.#told.set(note, turn);
+  }
+
+  answeredThrough(turn: number): void {
+    this.#keep((note) => (this.#told.get(note) ?? Infinity) > turn);
+  }
+
+  linkEnded(): void {
+    this.#told.clear();
+    this.#offeredUntil = 0;
+  }
+
+  /** The new link's history already holds what the passing notes said. */
+  rebuilt(): void {
+    this.#passing.clear();
+  }
+
+  /** Tells the model what is waiting. With `reply` false, input that follows will prompt the answer. */
+  deliver(link: ModelLink, reply: boolean): void {
+    const untold = this.#untold;
+    const passing = [...this.#passing.values()];
+    if (untold.length === 0 && passing.length === 0) return;
+    // Any other note prompts the answer too, and says more.
+    const spoken = untold.filter(
+      ({ topic }) => topic !== ANSWER_TOPIC || (reply && untold.length === 1),
+    );
+    const offered = passing.some((note) => note.reply);
+    const text = [...passing, ...spoken].map((note) => note.text).join("\n");
+    const { clock, connection } = this.#parts;
+    const mustReply = !connection.traits.silentNotes;
+    const prompts = mustReply || (reply && (offered || untold.length > 0));
+    if (text) link.tell(text, prompts);
+
+    this.toldAt = clock.now();
+    if (prompts && untold.length === 0) this.#offeredUntil = this.toldAt + OFFER_MS;
+    for (const note of untold) this.#told.set(note, undefined);
+    this.#passing.clear();
+  }
+
+  #keep(wanted: (note: OwedNote) => boolean): void {
+    for (const note of this.#owed) if (!wanted(note)) this.#told.delete(note);
+    this.#parts.store.record.notes = this.#owed.filter(wanted);
+  }
+}

@@ -1,0 +1,227 @@
+/**
+ * Joins the parts of one session. Each owns its own state and reaches the others through this.
+ *
+ * Most rules here are of the form "once this has held for so long, do that". They are not a timer
+ * each: `review` asks every part in turn, after anything but audio happens and five times a second
+ * while the session is awake. A part's `review` may therefore be called at any time, and is cheap.
+ */
+import { hasManualActivity } from "../gemini/models.ts";
+import type { Recorder } from "../protocol/caller.ts";
+import { errorBody } from "../protocol/errors.ts";
+import type { SessionEvent } from "../protocol/events.ts";
+import type { Clock, Log, Random, Runtime } from "../protocol/ports.ts";
+import { MINUTE_MS, Timer } from "../protocol/time.ts";
+import type { Deadlines } from "../storage/deadlines.ts";
+import type { Outbox } from "../storage/outbox.ts";
+import { ActiveAgent } from "./agent.ts";
+import { Audience } from "./audience.ts";
+import { Budget } from "./budget.ts";
+import { Checkpoints } from "./checkpoints.ts";
+import { Closing } from "./closing.ts";
+import { Connection } from "./connection.ts";
+import { Dialogue } from "./dialogue.ts";
+import { Gaps } from "./gaps.ts";
+import { Handoff } from "./handoff.ts";
+import { HeldInput } from "./input.ts";
+import { SessionLease } from "./lease.ts";
+import type { Mail } from "./mail.ts";
+import { Notes } from "./notes.ts";
+import type { SessionPorts } from "./ports.ts";
+import { Presence } from "./presence.ts";
+import { Redaction } from "./redaction.ts";
+import { Reports } from "./reports.ts";
+import { Store, type StoredSession } from "./store.ts";
+import { Takeover } from "./takeover.ts";
+import { Actions } from "./tools/actions.ts";
+import { Calls } from "./tools/calls.ts";
+import { Reads } from "./tools/reads.ts";
+import { Streams } from "./tools/streams.ts";
+import type { ToolRun } from "./tools/tool-run.ts";
+import { Turns } from "./turns.ts";
+import { Verification } from "./verification.ts";
+
+/** Wakes the object after a crash that no caller comes back from, and for what is due while parked. */
+export const WATCH_DEADLINE = "watch";
+
+const REVIEW_INTERVAL_MS = 200;
+const WATCH_MS = 2 * MINUTE_MS;
+
+export interface Housing {
+  runtime: Runtime;
+  ports: SessionPorts;
+  deadlines: Deadlines;
+  outbox: Outbox<Mail>;
+  onEvents(): void;
+}
+
+export class Parts {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+  readonly ports: SessionPorts;
+  readonly deadlines: Deadlines;
+  readonly outbox: Outbox<Mail>;
+
+  readonly store: Store;
+  readonly redaction: Redaction;
+  readonly input: HeldInput;
+  readonly turns: Turns;
+  readonly lease: SessionLease;
+  readonly connection: Connection;
+  readonly presence: Presence;
+  readonly takeover: Takeover;
+  readonly streams: Streams;
+  readonly actions: Actions;
+  readonly recorder: Recorder | undefined;
+  readonly agent = new ActiveAgent(this);
+  readonly audience = new Audience(this);
+  readonly budget = new Budget(this);
+  readonly calls = new Calls(this);
+  readonly checkpoints = new Checkpoints(this);
+  readonly closing = new Closing(this);
+  readonly dialogue = new Dialogue(this);
+  readonly gaps = new Gaps(this);
+  readonly handoff = new Handoff(this);
+  readonly notes = new Notes(this);
+  readonly reads = new Reads(this);
+  readonly reports = new Reports(this);
+  readonly verification = new Verification(this);
+  /** App code that has not returned yet, stopped or not. */
+  readonly running = new Set<ToolRun>();
+
+  /** A clock for the audio path that costs nothing to read. */
+  reviewedAt: number;
+  readonly #nextReview: Timer;
+  #reviewing = false;
+  #retired = false;
+
+  constructor(housing: Housing, stored: StoredSession) {
+    const { runtime, ports } = housing;
+    this.clock = runtime.clock;
+    this.random = runtime.random;
+    this.log = runtime.log;
+    this.ports = ports;
+    this.deadlines = housing.deadlines;
+    this.outbox = housing.outbox;
+    this.reviewedAt = this.clock.now();
+    this.#nextReview = new Timer(this.clock);
+
+    this.store = new Store(runtime, stored, {
+      during: () => this.#duringCommit(),
+      after: (events: SessionEvent[]) => {
+        this.audience.committed(events);
+        this.reports.flush();
+        housing.onEvents();
+      },
+      failed: () => this.#restart(),
+    });
+    const manual = hasManualActivity(this.agent.config.options);
+    this.redaction = new Redaction(ports.app);
+    this.input = new HeldInput(this.clock, stored.record.input.committed, manual);
+    this.turns = new Turns(this);
+    this.lease = new SessionLease(this);
+    this.connection = new Connection(this);
+    this.presence = new Presence(this);
+    this.takeover = new Takeover(this);
+    this.streams = new Streams(this);
+    this.actions = new Actions(this);
+    this.recorder = this.agent.config.saveLiveBlob ? this.#openRecorder() : undefined;
+  }
+
+  /** Wraps a callback from a timer or a socket. After a fault in it, only storage can be trusted. */
+  readonly guard =
+    <Args extends unknown[]>(task: (...args: Args) => void) =>
+    (...args: Args): void => {
+      if (this.#retired) return;
+      try {
+        task(...args);
+      } catch (error) {
+        this.#fault(error);
+      }
+    };
+
+  /** Runs background work, and reviews the session after it. */
+  readonly spawn = (task: () => Promise<void>): void => {
+    task().then(this.review, (error: unknown) => this.#fault(error));
+  };
+
+  readonly review = this.guard(() => {
+    if (this.#reviewing) return;
+    this.#reviewing = true;
+    this.reviewedAt = this.clock.now();
+    try {
+      this.#reviewParts();
+    } finally {
+      this.#reviewing = false;
+    }
+    const { state } = this.store.record;
+    const asleep = (state === "parked" || state === "closed") && !this.connection.wanted;
+    if (asleep && this.audience.empty && this.running.size === 0) this.#nextReview.stop();
+    else if (!this.#nextReview.pending) this.#nextReview.start(REVIEW_INTERVAL_MS, this.review);
+  });
+
+  /** The session has been erased, and nothing may write it back. */
+  retire(): void {
+    this.#retired = true;
+    this.#nextReview.stop();
+    this.store.seal();
+  }
+
+  #reviewParts(): void {
+    const { store, turns, actions, streams, handoff, budget, takeover } = this;
+    const { connection, dialogue, presence, closing, audience } = this;
+    for (const part of [
+      turns,
+      handoff,
+      actions,
+      streams,
+      budget,
+      takeover,
+      dialogue,
+      connection,
+      presence,
+    ]) {
+      if (store.open) part.review();
+    }
+    closing.review();
+    audience.review();
+    // Whatever has gathered is written between turns, when no audio is waiting on it.
+    if (store.dirty && !turns.answering && !turns.waiting && !dialogue.owesAnswer) store.commit();
+  }
+
+  #duringCommit(): void {
+    const { record } = this.store;
+    record.input.committed = this.input.committed;
+    this.reports.post();
+    if (record.state === "closed") return this.deadlines.clear(WATCH_DEADLINE);
+
+    const now = this.clock.now();
+    const due = record.closing?.until ?? Math.min(record.abandonAt ?? Infinity, this.budget.endsAt);
+    const next = Math.max(now + 1000, Math.min(due, record.takeover?.expiresAt ?? Infinity));
+    const at = record.state === "parked" ? next : Math.min(next, now + WATCH_MS);
+    // Moved once a minute, so that it neither costs a write each turn nor fires in mid-answer.
+    const current = this.deadlines.at(WATCH_DEADLINE) ?? 0;
+    const stale = current - now < WATCH_MS / 2 || record.state === "parked";
+    if (at < current || stale) this.deadlines.set(WATCH_DEADLINE, at);
+  }
+
+  #openRecorder(): Recorder | undefined {
+    this.store.record.recorded = true;
+    return this.ports.recordings?.(this.store.origin.principal).open((bytes) => {
+      this.store.record.counters.recordingBytes += bytes;
+    });
+  }
+
+  #fault(error: unknown): void {
+    if (this.#retired) return;
+    const where = error instanceof Error ? error.stack?.replace(error.message, "") : undefined;
+    this.log("session_fault", { ...errorBody(error), where: where ?? "" });
+    this.#restart();
+  }
+
+  #restart(): void {
+    if (this.#retired) return;
+    this.retire();
+    this.ports.restart();
+  }
+}

@@ -1,0 +1,250 @@
+/**
+ * The Session's half of an action. The call is committed before the Ledger hears of it, so that a
+ * crash can never leave an effect that the session does not know it asked for. From then on the
+ * Ledger decides everything, and the Session only asks, again and again if need be, and passes on
+ * what it is told.
+ */
+import type { Action } from "../../define/action.ts";
+import { actionAddress, fingerprint, ledgerName } from "../../define/business-key.ts";
+import { errorBody } from "../../protocol/errors.ts";
+import {
+  type ActionStatus,
+  type Grant,
+  GRANT_LIFETIME_MS,
+  isOpen,
+  type LedgerAddress,
+  type Receipt,
+  WAITING_CALL_MS,
+} from "../../protocol/ledger-api.ts";
+import { backoffMs, MINUTE_MS, sleep, withDeadline } from "../../protocol/time.ts";
+import type { Parts } from "../parts.ts";
+import type { Call } from "./call-log.ts";
+import type { Reply } from "./reply.ts";
+
+/** The model is told that the outcome is still to come, rather than leave the caller in silence. */
+const PATIENCE_MS = 6000;
+const LEDGER_TIMEOUT_MS = WAITING_CALL_MS + 5000;
+const WITHDRAWAL_TIMEOUT_MS = 3000;
+/** An outcome is expected in moments, so these are not worth the model's breath. */
+const IN_FLIGHT: readonly ActionStatus[] = ["waiting", "running", "unknown"];
+
+interface Request {
+  call: Call;
+  address: LedgerAddress;
+  /** The same for every call that asks for the same thing. */
+  topic: string;
+  reply?: Reply;
+  /** When the model is answered whatever the status. Absent once it has been. */
+  impatientAt?: number;
+  /** Stands for the one loop that may speak for this request. */
+  follower?: object;
+}
+
+export class Actions {
+  readonly #parts: Parts;
+  readonly #requests = new Set<Request>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    for (const call of parts.store.calls.open("action")) {
+      if (call.address) this.#track(call, call.address);
+    }
+  }
+
+  get open(): Call[] {
+    return [...this.#requests].map(({ call }) => call);
+  }
+
+  /** True while some outcome, or the answer to a withdrawal, is moments away. */
+  get inFlight(): boolean {
+    return this.open.some((call) => call.withdrawing !== undefined || isInFlight(call));
+  }
+
+  /** True while the model, on a new link, is about to be told an outcome that it is waiting for. */
+  get owedFromEarlierLink(): boolean {
+    return [...this.#requests].some(
+      ({ impatientAt, reply }) => impatientAt !== undefined && !reply?.owed && !reply?.cancelled,
+    );
+  }
+
+  /** The approval that the caller was asked for last, if it is still theirs to give. */
+  get awaitedConfirmation(): string | undefined {
+    return this.open.findLast(awaitsCaller)?.receipt?.approval?.id;
+  }
+
+  start(action: Action, input: unknown, call: Call, reply: Reply): void {
+    const { store, turns } = this.#parts;
+    const address = actionAddress(action, input, store.principal);
+    call.address = address;
+    call.fingerprint = fingerprint(action, input);
+    const request = this.#track(call, address);
+    request.reply = reply;
+    reply.onCancel = () => {
+      this.#withdraw(request, "cancelled");
+      store.commit();
+    };
+
+    const { turn, callId, name, args } = call;
+    turns.stageQuestion();
+    store.stage({ type: "action.requested", turn, callId, name, args });
+    store.calls.stage(call);
+    store.commit();
+    this.#follow(request);
+  }
+
+  /** Takes up the waiting calls that a crash or parking has ended. */
+  resume(): void {
+    for (const request of this.#requests) if (!request.follower) this.#follow(request);
+  }
+
+  /** A waiting call keeps the object billed. The Ledger goes on without it. */
+  suspend(): void {
+    for (const request of this.#requests) delete request.follower;
+  }
+
+  withdrawAll(): void {
+    for (const request of this.#requests) this.#withdraw(request, "closing");
+  }
+
+  confirm(approvalId: string, approved: boolean): void {
+    const { store, ports, clock, random, spawn } = this.#parts;
+    const request = [...this.#requests].find(
+      ({ call }) => awaitsCaller(call) && call.receipt?.approval?.id === approvalId,
+    );
+    // A second click, or one that crossed with the expiry: the receipt says how it ended.
+    if (!request) return;
+    const { sessionId, userId } = store.principal;
+    const decision = { sessionId, callId: request.call.callId, userId, approvalId, approved };
+    spawn(async () => {
+      for (let retry = 0; store.open && awaitsCaller(request.call); retry++) {
+        try {
+          const ledger = ports.ledger(request.address);
+          return await withDeadline(clock, WITHDRAWAL_TIMEOUT_MS, ledger.confirm(decision));
+        } catch (error) {
+          if (retry >= 8) return store.stage({ type: "error", ...errorBody(error) });
+          await sleep(clock, backoffMs(random, retry, 100, 5000));
+        }
+      }
+    });
+  }
+
+  review(): void {
+    const now = this.#parts.clock.now();
+    for (const request of this.#requests) {
+      if (now >= (request.impatientAt ?? Infinity)) this.#tell(request);
+    }
+  }
+
+  #track(call: Call, address: LedgerAddress): Request {
+    const topic = `${ledgerName(address)} ${call.fingerprint}`;
+    const request: Request = { call, address, topic };
+    if (isInFlight(call)) request.impatientAt = this.#parts.clock.now() + PATIENCE_MS;
+    this.#requests.add(request);
+    return request;
+  }
+
+  #withdraw(request: Request, cause: "cancelled" | "closing"): void {
+    request.call.withdrawing ??= cause;
+    delete request.impatientAt;
+    this.#parts.store.calls.stage(request.call);
+    this.#follow(request);
+  }
+
+  /** It ends with the request, or with the session, whose budget bounds it. */
+  #follow(request: Request): void {
+    const { clock, random, spawn, log } = this.#parts;
+    const follower = (request.follower = {});
+    spawn(async () => {
+      for (let failures = 0; request.follower === follower;) {
+        const receipt = await this.#ask(request).catch((error: unknown) => {
+          if (failures === 3) log("ledger_unreachable", { ...errorBody(error) });
+        });
+        if (request.follower !== follower) return;
+        if (receipt) this.#receive(request, receipt);
+        else await sleep(clock, backoffMs(random, failures, 50, 10_000));
+        failures = receipt ? 0 : failures + 1;
+      }
+    });
+  }
+
+  async #ask({ call, address }: Request): Promise<Receipt> {
+    const { ports, clock } = this.#parts;
+    const ledger = ports.ledger(address);
+    const grant = this.#grant(call);
+    if (call.withdrawing) {
+      const { sessionId, callId, tool, expiresAt } = grant;
+      const withdrawal = { address, sessionId, callId, action: tool, grantExpiresAt: expiresAt };
+      const answer = ledger.withdraw({ ...withdrawal, cause: call.withdrawing });
+      return withDeadline(clock, WITHDRAWAL_TIMEOUT_MS, answer);
+    }
+    const { receipt, request: args = {} } = call;
+    const seen = receipt && { status: receipt.status, approvalId: receipt.approval?.id };
+    return withDeadline(clock, LEDGER_TIMEOUT_MS, ledger.request({ address, grant, args, seen }));
+  }
+
+  #grant(call: Call): Grant {
+    const { store, clock, budget } = this.#parts;
+    return {
+      ...store.principal,
+      callId: call.callId,
+      agent: call.agent,
+      tool: call.name,
+      fingerprint: call.fingerprint ?? "",
+      policyVersion: store.origin.policy.version,
+      expiresAt: clock.now() + GRANT_LIFETIME_MS,
+      sessionEndsBy: budget.latestEnd + 5 * MINUTE_MS,
+    };
+  }
+
+  #receive(request: Request, received: Receipt): void {
+    const { store, redaction, clock } = this.#parts;
+    const { call } = request;
+    const before = call.receipt;
+    const withdrawalAnswered = call.withdrawing !== undefined;
+    const news =
+      received.status !== before?.status || received.approval?.id !== before.approval?.id;
+    if (!news && !withdrawalAnswered) return;
+
+    const { args, result } = received;
+    const receipt: Receipt = {
+      ...received,
+      ...(args && { args: redaction.strings(args) }),
+      ...(result !== undefined && { result: redaction.result(result) }),
+    };
+    Object.assign(call, { receipt, receiptAt: clock.now() });
+    delete call.withdrawing;
+    if (!isOpen(receipt.status)) {
+      call.status = receipt.status === "succeeded" ? "succeeded" : "failed";
+      delete call.request;
+      delete request.follower;
+      this.#requests.delete(request);
+    }
+    if (news && !isInFlight(call)) this.#tell(request);
+    const { turn, callId, startedAt } = call;
+    if (news) store.stage({ type: "receipt", turn, callId, receipt, startedAt });
+    store.calls.stage(call);
+    store.commit();
+    this.#parts.review();
+  }
+
+  #tell(request: Request): void {
+    const { calls, store } = this.#parts;
+    const { call, reply, topic } = request;
+    delete request.impatientAt;
+    // A repeat of the call speaks for it, so that the caller hears the outcome once.
+    const repeated = [...this.#requests].some(
+      (other) => other.topic === topic && other.call.number > call.number,
+    );
+    if (!store.open || (repeated && !reply?.owed)) return;
+    const scheduling = call.receipt?.status === "withdrawn" ? "SILENT" : undefined;
+    calls.report(call, reply, { topic, scheduling });
+  }
+}
+
+function isInFlight({ receipt }: Call): boolean {
+  return IN_FLIGHT.includes(receipt?.status ?? "running");
+}
+
+function awaitsCaller({ receipt }: Call): boolean {
+  return receipt?.status === "awaiting_approval" && receipt.approval?.by === "caller";
+}

@@ -1,0 +1,40 @@
+import type { ModelLink, Scheduling, ToolCall } from "../../protocol/model.ts";
+import type { JsonObject } from "../../protocol/ports.ts";
+
+/** The one answer that a model's tool call is owed. */
+export class Reply {
+  readonly toolCall: ToolCall;
+  readonly blocking: boolean;
+  /** Called if the model cancels the call while it is still owed. */
+  onCancel: (() => void) | undefined;
+  cancelled = false;
+  #link: ModelLink | undefined;
+
+  constructor(link: ModelLink | undefined, toolCall: ToolCall, blocking: boolean) {
+    this.#link = link;
+    this.toolCall = toolCall;
+    this.blocking = blocking;
+  }
+
+  get owed(): boolean {
+    return this.#link !== undefined;
+  }
+
+  /** False if the call can no longer be answered: it has been, or its id is dead. */
+  send(response: JsonObject, scheduling?: Scheduling): boolean {
+    const link = this.#link;
+    this.#link = undefined;
+    link?.answer(this.toolCall, response, scheduling);
+    return link !== undefined;
+  }
+
+  cancel(): void {
+    this.expire();
+    this.cancelled = true;
+    this.onCancel?.();
+  }
+
+  expire(): void {
+    this.#link = undefined;
+  }
+}

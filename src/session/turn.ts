@@ -1,0 +1,69 @@
+import type { Segment } from "./input.ts";
+
+/** A transcript that has been still for this long is taken to be whole. */
+const SETTLE_MS = 400;
+/** The longest that a transcript is expected to lag. */
+export const LATE_TRANSCRIPT_MS = 2000;
+
+const CJK = String.raw`[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}ー。、]`;
+const SPACE_INSIDE_CJK = new RegExp(`(?<=${CJK}) +(?=${CJK})`, "gu");
+
+/** Gemini puts spaces between Japanese and Chinese tokens. Korean keeps its own. */
+export function tidyTranscript(text: string): string {
+  return text.replace(SPACE_INSIDE_CJK, "").trim();
+}
+
+/** One exchange that has not been committed: what the caller said, and the model's answer. */
+export class Turn {
+  readonly number: number;
+
+  heard = "";
+  heardAt = 0;
+  /** The model has marked the transcript as finished. */
+  heardAll = false;
+  /** Its transcript began after later speech had, so the words may be that speech's. */
+  doubtful = false;
+  /** Where the model says that the caller stopped speaking. */
+  speechEndSeq: number | undefined;
+  /** The caller's part has been journaled ahead of the answer. */
+  opened = false;
+
+  answeredAt = 0;
+  /** The newest input that the model had been sent when its answer began. */
+  answerSeq = 0;
+  replyMs: number | undefined;
+  said = "";
+  audioMs = 0;
+  /** It has made a blocking call, and has not yet spoken of the result. */
+  awaitsResult = false;
+  generated = false;
+  interrupted = false;
+  endedAt: number | undefined;
+  /** A handle that came at the quiet point after this turn. */
+  handle: string | undefined;
+
+  constructor(number: number) {
+    this.number = number;
+  }
+
+  /** Returns what was added, which is verbatim but for a space between two utterances. */
+  hear(text: string, finished: boolean, now: number): string {
+    const newUtterance = this.heardAll || (/[.?!]$/.test(this.heard) && /^\p{Lu}/u.test(text));
+    const added = newUtterance && /\S$/.test(this.heard) && /^\S/.test(text) ? ` ${text}` : text;
+    this.heard += added;
+    this.heardAt = now;
+    this.heardAll = finished;
+    return added;
+  }
+
+  /** Whether the segment had ended before the answer began, and before the model stopped listening. */
+  answers(segment: Segment): boolean {
+    if (segment.last > this.answerSeq) return false;
+    return segment.text !== undefined || segment.first <= (this.speechEndSeq ?? Infinity);
+  }
+
+  /** Whether the transcript had come to rest by `at`. */
+  settledBy(at: number): boolean {
+    return this.heard !== "" && !this.doubtful && (this.heardAll || at - this.heardAt >= SETTLE_MS);
+  }
+}

@@ -1,0 +1,298 @@
+/**
+ * Decides which words belong to which input, and when both are safe to commit.
+ *
+ * Committing a segment gives up the only way to hear it again. Done too early, a late transcript is
+ * lost with the link; done for the wrong segment, a replay says its words twice. So a turn commits
+ * only when its transcript is known to be whole and its own. A turn in doubt waits, and commits
+ * together with the next one that is not: however the words are then split between them, each is
+ * there once. Whatever is uncommitted when a link ends is forgotten, and heard again by the next.
+ */
+import type { Segment } from "./input.ts";
+import type { Parts } from "./parts.ts";
+import { LATE_TRANSCRIPT_MS, tidyTranscript, Turn } from "./turn.ts";
+
+/** Turns in doubt beyond this many commit as they are, to bound what a fault makes the model repeat. */
+const MAX_WAITING_TURNS = 3;
+/** Words with no new sound behind them, this soon after a spoken turn, are that turn's. */
+const AFTERTHOUGHT_MS = 5000;
+/** Less sound than this is not worth a gap when it goes untranscribed. */
+const WORD_MS = 200;
+
+const isSpeech = (segment: Segment) => segment.text === undefined;
+
+export class Turns {
+  /** The turn that the caller's next words go to. */
+  listening: Turn;
+  answering: Turn | undefined;
+  readonly #parts: Parts;
+  #ended: Turn[] = [];
+  #lastSpoken: { turn: number; at: number } | undefined;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.listening = new Turn(parts.store.record.turn);
+  }
+
+  /** The turn that work started now belongs to. */
+  get number(): number {
+    return (this.answering ?? this.listening).number;
+  }
+
+  /** The newest turn that has ended but is not committed. */
+  get waiting(): Turn | undefined {
+    return this.#ended.at(-1);
+  }
+
+  get uncommitted(): Turn[] {
+    return [...this.#answered, this.listening];
+  }
+
+  get #answered(): Turn[] {
+    return this.answering ? [...this.#ended, this.answering] : this.#ended;
+  }
+
+  /** The input that no answer has covered yet. */
+  unanswered(): Segment[] {
+    return this.#after(this.answering ?? this.waiting);
+  }
+
+  hear(text: string, finished: boolean): void {
+    const { clock, audience, store, redaction } = this.#parts;
+    const now = clock.now();
+    const turn = this.#ownerOfWords();
+    const late = this.#lateWordsOf(turn);
+    if (late !== undefined) {
+      const words = redaction.text(tidyTranscript(text));
+      if (!words) return;
+      const user = { role: "user", via: "speech" } as const;
+      store.stage({ type: "utterance", turn: late, ...user, text: words, continues: true });
+    } else if (!this.#repeats(turn, text)) {
+      const added = turn.hear(text, finished, now);
+      if (added) audience.signal({ type: "caption", turn: turn.number, role: "user", text: added });
+    }
+  }
+
+  /** The turn being answered, which begins now if there is none. */
+  answer(): Turn {
+    if (this.answering) return this.answering;
+    const { clock, input, store } = this.#parts;
+    const turn = this.listening;
+    const askedAt = this.unanswered().at(-1)?.endedAt;
+    turn.answeredAt = clock.now();
+    turn.answerSeq = input.received;
+    if (askedAt !== undefined) turn.replyMs = turn.answeredAt - askedAt;
+    this.answering = turn;
+    this.listening = new Turn(turn.number + 1);
+    store.record.counters.llmCalls += 1;
+    return turn;
+  }
+
+  end(): void {
+    const turn = this.answering;
+    if (!turn) return;
+    turn.endedAt = this.#parts.clock.now();
+    this.#ended.push(turn);
+    this.answering = undefined;
+  }
+
+  /** Commits the turns that are safe to commit. */
+  review(): void {
+    const certain = this.#ended.findLastIndex((turn) => this.#isCertain(turn)) + 1;
+    const count = Math.max(certain, this.#ended.length - MAX_WAITING_TURNS);
+    if (count <= 0) return;
+    const turns = this.#ended.splice(0, count);
+    for (const turn of turns) this.#stageTurn(turn);
+    const { store, checkpoints } = this.#parts;
+    const handle = turns.at(-1)?.handle;
+    store.commit(() => {
+      if (handle) checkpoints.take(handle);
+    });
+  }
+
+  /** Stages the caller's part of the open turn, if that is safe, so that what it caused follows it. */
+  stageQuestion(): void {
+    const turn = this.answering;
+    if (!turn || turn.opened || !this.#isCertain(turn)) return;
+    for (const earlier of this.#ended.splice(0)) this.#stageTurn(earlier);
+    this.#stageCallerPart(turn);
+    this.#parts.notes.oweAnswer();
+  }
+
+  /** The link has ended: forgets what is uncommitted. Held input will be heard again. */
+  reset(): void {
+    const { store, audience, redaction } = this.#parts;
+    const [first = this.listening] = this.#answered;
+    for (const { number, said } of this.#answered) {
+      const text = redaction.text(tidyTranscript(said));
+      if (text) store.stage({ type: "answer.cut", turn: number, text });
+    }
+    const { listening } = this;
+    const tooSoftToHold = listening.heard !== "" && this.#parts.input.segments.length === 0;
+    if (tooSoftToHold) {
+      this.#stageCallerPart(listening);
+      this.#parts.notes.oweAnswer();
+    }
+    audience.signal({ type: "retract", turn: first.number });
+    this.#ended = [];
+    this.answering = undefined;
+    this.listening = new Turn(store.record.turn);
+  }
+
+  /** Stages the open turn as finished, if its question could be staged. */
+  stageAnswerSoFar(): void {
+    this.stageQuestion();
+    if (!this.answering?.opened) return;
+    this.#stageAgentPart(this.answering);
+    this.answering = undefined;
+  }
+
+  /** No model will hear this input again, so everything is staged as it stands. */
+  stageAll(): void {
+    const { input, store } = this.#parts;
+    if (this.answering && !this.answering.generated) this.answering.interrupted = true;
+    for (const turn of this.#answered) this.#stageTurn(turn);
+    this.#ended = [];
+    this.answering = undefined;
+    this.listening.answerSeq = input.received;
+    this.listening.speechEndSeq = undefined;
+    if (this.listening.heard || input.segments.length > 0) this.#stageCallerPart(this.listening);
+    this.listening = new Turn(store.record.turn);
+  }
+
+  /** Takes a turn number for words that pass between people, with no model's answer. */
+  takeNumber(): number {
+    const { record } = this.#parts.store;
+    record.turn += 1;
+    this.listening = new Turn(record.turn);
+    return record.turn - 1;
+  }
+
+  #after(turn: Turn | undefined): Segment[] {
+    const { segments } = this.#parts.input;
+    return turn ? segments.filter((segment) => !turn.answers(segment)) : segments;
+  }
+
+  #ownerOfWords(): Turn {
+    const turn = this.answering ?? this.waiting;
+    if (!turn || this.listening.heard) return this.listening;
+    const later = this.#after(turn).filter(isSpeech);
+    if (later.length === 0) return turn.interrupted && turn.heard ? this.listening : turn;
+    const spokenTo = this.#parts.input.segments.some((one) => isSpeech(one) && turn.answers(one));
+    if (turn.heard || !spokenTo || later[0]?.endedAt !== undefined) return this.listening;
+    turn.doubtful = true;
+    return turn;
+  }
+
+  /** The number of the journaled turn that words for `turn` continue, if there is one. */
+  #lateWordsOf(turn: Turn): number | undefined {
+    if (turn.opened) return turn.number;
+    const { input, clock } = this.#parts;
+    if (!this.#lastSpoken || turn.heard || input.segments.some(isSpeech)) return undefined;
+    return clock.now() - this.#lastSpoken.at < AFTERTHOUGHT_MS ? this.#lastSpoken.turn : undefined;
+  }
+
+  /** A stalled model sends an unanswered transcript a second time. */
+  #repeats(turn: Turn, text: string): boolean {
+    if (text !== turn.heard || this.#parts.clock.now() - turn.heardAt < LATE_TRANSCRIPT_MS) {
+      return false;
+    }
+    return this.#parts.input.segments.every(({ startedAt }) => startedAt < turn.heardAt);
+  }
+
+  #isCertain(turn: Turn): boolean {
+    const { clock, input } = this.#parts;
+    const now = clock.now();
+    const all = this.uncommitted;
+    const upToHere = all.slice(0, all.indexOf(turn) + 1).filter(({ opened }) => !opened);
+    const spoken = input.segments.some((segment) => isSpeech(segment) && turn.answers(segment));
+    if (!spoken && upToHere.every(({ heard }) => !heard)) return true;
+
+    const laterSpeechAt = this.#after(turn).find(isSpeech)?.startedAt;
+    const laterWords = all.some((other) => other.number > turn.number && other.heard);
+    // Whatever interrupted the answer may be among the segments that it seems to answer.
+    const interrupterUnknown =
+      turn.interrupted && this.#after(turn).length === 0 && turn.speechEndSeq === undefined;
+    const restful = upToHere.every((one) => one === turn || (one.heard && !one.doubtful));
+    if (restful && !interrupterUnknown && turn.settledBy(laterSpeechAt ?? now)) return true;
+
+    const lastWordsAt = Math.max(...upToHere.map(({ heardAt }) => heardAt));
+    const stillSince = turn.heard ? lastWordsAt : Math.max(lastWordsAt, turn.endedAt ?? now);
+    if (laterWords || now - stillSince < LATE_TRANSCRIPT_MS) return false;
+    if (interrupterUnknown) return now - (turn.endedAt ?? now) >= LATE_TRANSCRIPT_MS;
+    return laterSpeechAt === undefined || (turn.heard !== "" && !turn.doubtful);
+  }
+
+  #stageTurn(turn: Turn): void {
+    const { store, notes } = this.#parts;
+    if (!turn.opened) this.#stageCallerPart(turn);
+    this.#stageAgentPart(turn);
+    notes.answeredThrough(turn.number);
+    store.record.bounces = 0;
+  }
+
+  #stageCallerPart(turn: Turn): void {
+    const { store, input, redaction, gaps, clock } = this.#parts;
+    const { number } = turn;
+    const blurred = this.#cutSoundAcross(turn);
+    const segments = input.segments.filter((segment) => turn.answers(segment));
+    const speech = segments.filter(isSpeech);
+    const stage = (text: string, via: "speech" | "text", at: number) => {
+      const event = { type: "utterance", turn: number, role: "user", via } as const;
+      store.stageBefore(number, { ...event, text: redaction.text(text) }, at);
+    };
+
+    const heard = tidyTranscript(turn.heard);
+    if (heard && speech.length === 0) stage(heard, "speech", turn.heardAt);
+    for (const segment of segments) {
+      if (segment.text !== undefined) stage(segment.text, "text", segment.startedAt);
+      else if (heard && segment === speech[0]) stage(heard, "speech", segment.startedAt);
+    }
+    if (!heard && speech.some(({ voicedMs }) => voicedMs >= WORD_MS)) {
+      gaps.record("untranscribed", number);
+    }
+    if (heard || speech.length > 0) this.#lastSpoken = { turn: number, at: clock.now() };
+
+    const nextSound = input.segments.find((segment) => !turn.answers(segment))?.first ?? Infinity;
+    input.release(Math.min(turn.answerSeq, nextSound - 1));
+    store.record.input.blurred = blurred;
+    store.record.turn = number + 1;
+    turn.opened = true;
+  }
+
+  /** Over steady noise, the turn's speech has no end of its own. True if the end had to be guessed. */
+  #cutSoundAcross(turn: Turn): boolean {
+    const { input } = this.#parts;
+    const across = input.segments.find(
+      ({ first, last }) => first <= turn.answerSeq && turn.answerSeq < last,
+    );
+    if (!across) return false;
+    if (turn.speechEndSeq !== undefined) {
+      input.cutAt(turn.speechEndSeq);
+      return false;
+    }
+    const ownSpeech = input.segments.some((segment) => isSpeech(segment) && turn.answers(segment));
+    return turn.heard !== "" && !ownSpeech && input.cutAt(turn.answerSeq);
+  }
+
+  #stageAgentPart(turn: Turn): void {
+    const { store, redaction, agent } = this.#parts;
+    const { counters } = store.record;
+    counters.turns += 1;
+    if (turn.replyMs !== undefined) {
+      counters.replies += 1;
+      counters.replyMs += turn.replyMs;
+    }
+    const text = redaction.text(tidyTranscript(turn.said));
+    if (!text) return;
+    const event = {
+      type: "utterance",
+      turn: turn.number,
+      role: "agent",
+      name: agent.name,
+      via: turn.audioMs > 0 ? "speech" : "text",
+      text,
+      ...(turn.interrupted && { interrupted: true }),
+    } as const;
+    store.stageBefore(turn.number + 1, event, turn.answeredAt);
+  }
+}
