@@ -1,4 +1,5 @@
 import { importPKCS8, SignJWT } from "jose";
+import type { LinkFailure } from "../protocol/model.ts";
 import type { Clock, Fetch } from "../protocol/ports.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../protocol/time.ts";
 import type { Credential, ServiceAccount } from "./credential.ts";
@@ -20,7 +21,7 @@ export class Auth {
   readonly #fetch: Fetch;
   readonly #clock: Clock;
   /** Only a finished exchange is shared: one in flight dies with the link that began it. */
-  #token: { proof: Proof; renewAtMs: number } | undefined;
+  #token: { proof: Proof; renewAtMs: number; reused?: true } | undefined;
 
   constructor(credential: Credential, fetch: Fetch, clock: Clock) {
     this.#credential = credential;
@@ -34,13 +35,19 @@ export class Auth {
     if ("apiKey" in credential) {
       return { headers: { "x-goog-api-key": credential.apiKey }, secret: credential.apiKey };
     }
-    if (this.#token && this.#clock.now() < this.#token.renewAtMs) return this.#token.proof;
-    return this.#exchange(credential.serviceAccount, signal);
+    if (!this.#token || this.#clock.now() >= this.#token.renewAtMs) {
+      return this.#exchange(credential.serviceAccount, signal);
+    }
+    this.#token.reused = true;
+    return this.#token.proof;
   }
 
-  /** For a token that Google has refused. */
-  forget(): void {
+  /** Drops a token that Google refused. If it had been reused, a new one is worth a try. */
+  afterFailure(failure: LinkFailure): LinkFailure {
+    if (failure.code !== "model_auth") return failure;
+    const reused = this.#token?.reused;
     this.#token = undefined;
+    return reused ? { ...failure, next: "retry" } : failure;
   }
 
   async #exchange(account: ServiceAccount, signal: AbortSignal): Promise<Proof> {

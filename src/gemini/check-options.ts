@@ -12,6 +12,7 @@ import {
   MODELS,
   responseModality,
   SSE_MODEL,
+  VOICES,
 } from "./models.ts";
 
 const PLATFORM_NAMES = { developer: "the Gemini Developer API", vertex: "Vertex" };
@@ -63,6 +64,10 @@ function* modelFaults(model: string, options: ModelOptions): Generator<string> {
   // The name becomes part of a URL.
   if (!/^[a-z0-9][\w.@-]{0,127}$/i.test(model)) {
     yield `The model must be a bare name such as ${LIVE_MODEL}, with no path.`;
+  }
+  const voice = options.speechConfig?.voiceConfig?.prebuiltVoiceConfig.voiceName;
+  if (voice && MODELS.has(model) && !VOICES.includes(voice)) {
+    yield `${model} has no voice "${voice}". Choose one of ${VOICES.join(", ")}.`;
   }
   if (options.supportCfc && !can.cfc) {
     yield `${model} does not support supportCfc. Remove it, or use ${gemini25}.`;

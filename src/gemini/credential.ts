@@ -18,7 +18,7 @@ export type Credential = {
   platform: Platform;
   /** Replaces Google's host, as for a proxy or the simulator. */
   baseUrl?: string;
-  /** Vertex only. An express key needs none. */
+  /** Where a service account works. A key has none. */
   scope?: { project: string; location: string };
 } & ({ apiKey: string } | { serviceAccount: ServiceAccount });
 
@@ -40,21 +40,26 @@ export function credentialFromEnv(env: object, choice: CredentialChoice = {}): C
   if (vertex === "1" || vertex?.toLowerCase() === "true") {
     return vertexCredential(variables, choice.region);
   }
-  if (choice.region !== undefined) {
-    throw new HoldlineError(
-      "invalid_config",
-      "The Gemini Developer API has no regions. Remove the region, or set GOOGLE_GENAI_USE_ENTERPRISE=true to use Vertex.",
-    );
-  }
-  return {
-    platform: "developer",
-    apiKey: variables.secret("GEMINI_API_KEY") ?? variables.missing("GEMINI_API_KEY"),
-    baseUrl: variables.url("GOOGLE_GEMINI_BASE_URL"),
-  };
+  const apiKey = variables.secret("GEMINI_API_KEY") ?? variables.missing("GEMINI_API_KEY");
+  const baseUrl = variables.url("GOOGLE_GEMINI_BASE_URL");
+  return keyCredential({ platform: "developer", apiKey, baseUrl }, choice.region);
 }
 
 function vertexCredential(variables: Variables, region: string | undefined): Credential {
   const baseUrl = variables.url("GOOGLE_VERTEX_BASE_URL");
+  const serviceAccount = variables.serviceAccount("GOOGLE_SERVICE_ACCOUNT_JSON");
+  if (!serviceAccount) {
+    const apiKey =
+      variables.secret("GOOGLE_API_KEY") ??
+      variables.missing("GOOGLE_SERVICE_ACCOUNT_JSON", "GOOGLE_API_KEY");
+    return keyCredential({ platform: "vertex", apiKey, baseUrl }, region);
+  }
+  // A named account's own project is nearer to it than the setting that all credentials share.
+  const project =
+    variables.secret("GOOGLE_CLOUD_PROJECT") ??
+    serviceAccount.project_id ??
+    variables.setting("GOOGLE_CLOUD_PROJECT") ??
+    variables.missing("GOOGLE_CLOUD_PROJECT");
   const location = region ?? variables.setting("GOOGLE_CLOUD_LOCATION") ?? DEFAULT_LOCATION;
   // The location becomes part of the host that receives the credential.
   if (!/^[a-z][a-z0-9-]{1,39}$/.test(location)) {
@@ -63,20 +68,16 @@ function vertexCredential(variables: Variables, region: string | undefined): Cre
       `The Vertex location is malformed. Use one such as ${DEFAULT_LOCATION}, eu or global.`,
     );
   }
-  const project = variables.setting("GOOGLE_CLOUD_PROJECT");
-  const scopeIn = (id = variables.missing("GOOGLE_CLOUD_PROJECT")) => ({ project: id, location });
+  return { platform: "vertex", serviceAccount, baseUrl, scope: { project, location } };
+}
 
-  const serviceAccount = variables.serviceAccount("GOOGLE_SERVICE_ACCOUNT_JSON");
-  if (serviceAccount) {
-    // A named account's own project is nearer to it than the setting that all credentials share.
-    const own = variables.secret("GOOGLE_CLOUD_PROJECT") ?? serviceAccount.project_id;
-    return { platform: "vertex", serviceAccount, baseUrl, scope: scopeIn(own ?? project) };
-  }
-  const apiKey =
-    variables.secret("GOOGLE_API_KEY") ??
-    variables.missing("GOOGLE_SERVICE_ACCOUNT_JSON", "GOOGLE_API_KEY");
-  const express = project === undefined && region === undefined;
-  return { platform: "vertex", apiKey, baseUrl, scope: express ? undefined : scopeIn(project) };
+/** A region may be a promise about where data goes, so it is refused and never ignored. */
+function keyCredential(credential: Credential, region: string | undefined): Credential {
+  if (region === undefined) return credential;
+  throw new HoldlineError(
+    "invalid_config",
+    "An API key cannot choose a region. Remove the region, or set GOOGLE_GENAI_USE_ENTERPRISE=true and GOOGLE_SERVICE_ACCOUNT_JSON.",
+  );
 }
 
 class Variables {
@@ -113,7 +114,7 @@ class Variables {
     );
   }
 
-  missing(...names: string[]): string {
+  missing(...names: string[]): never {
     const wanted = names.map((name) => name + this.#suffix).join(" or ");
     throw new HoldlineError("missing_secret", `Set ${wanted} to reach Gemini.`);
   }

@@ -41,9 +41,7 @@ export class Lifeline {
   }
 
   fail(failure: LinkFailure): void {
-    if (!this.#end()) return;
-    if (failure.code === "model_auth") this.#auth.forget();
-    this.#onEvent({ type: "failed", failure });
+    if (this.#end()) this.#onEvent({ type: "failed", failure: this.#auth.afterFailure(failure) });
   }
 
   /** For a fault found inside one of the owner's own calls, which must not be re-entered. */

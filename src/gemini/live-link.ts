@@ -170,10 +170,10 @@ export class LiveLink implements ModelLink {
   }
 
   #reportActivity(speaking: boolean, offsetMs = Infinity): void {
-    // Speech ends with the byte before its offset. An offset past all that this link has sent
-    // counts from some other start, and tells us nothing.
+    // Speech ends with the byte before its offset. After a resume, nothing says whether offsets
+    // count from this connection or from the first, and no position is better than a wrong one.
     const byte = offsetMs * AUDIO_BYTES_PER_MS - (speaking ? 0 : 1);
-    const known = byte < this.#audioBytes + AUDIO_BYTES_PER_MS;
+    const known = "history" in this.#setup.start && byte < this.#audioBytes + AUDIO_BYTES_PER_MS;
     const seq = known ? this.#byAudioByte.seqAt(byte) : undefined;
     this.#life.emit({ type: "activity", speaking, ...(seq ? { seq } : {}) });
   }

@@ -99,6 +99,12 @@ export const MODELS: ReadonlyMap<string, Capabilities> = new Map<string, Capabil
   [SSE_MODEL, { ...UNKNOWN, modes: ["sse"], contextTokens: 1_048_576, writesText: true }],
 ]);
 
+/** The prebuilt voices of the models above. */
+export const VOICES =
+  `Achernar Achird Algenib Algieba Alnilam Aoede Autonoe Callirrhoe Charon Despina
+  Enceladus Erinome Fenrir Gacrux Iapetus Kore Laomedeia Leda Orus Puck Pulcherrima Rasalgethi
+  Sadachbia Sadaltager Schedar Sulafat Umbriel Vindemiatrix Zephyr Zubenelgenubi`.split(/\s+/);
+
 export function capabilitiesOf(model: string): Capabilities {
   return MODELS.get(model) ?? UNKNOWN;
 }

@@ -116,7 +116,11 @@ export class SseLink implements ModelLink {
   }
 
   #take(part: Part, reply: boolean): void {
-    if (this.#waiting.length >= MAX_WAITING_PARTS) return this.#life.failSoon(BACKLOG);
+    if (this.#waiting.length >= MAX_WAITING_PARTS) {
+      if (this.#replyOwed) return this.#life.failSoon(BACKLOG);
+      // Only silent notes wait, as from a tool that streams to an idle caller. The oldest gives way.
+      this.#waiting.shift();
+    }
     this.#waiting.push(part);
     this.#replyOwed ||= reply;
     this.#startTurn();
