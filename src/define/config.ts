@@ -1,4 +1,9 @@
-import { checkModelOptions, defaultModel } from "../gemini/index.ts";
+import {
+  checkModelOptions,
+  defaultModel,
+  type Platform,
+  responseModality,
+} from "../gemini/index.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import { ModelOptions } from "../protocol/model-options.ts";
 import { allows, type Policy } from "../protocol/policy.ts";
@@ -12,8 +17,6 @@ import {
 } from "../protocol/run-config.ts";
 import { checkFor } from "./checking.ts";
 import type { Agent, App } from "./types.ts";
-
-type Platform = Parameters<typeof checkModelOptions>[2];
 
 const MODEL_OPTIONS = ModelOptions.keyof().options;
 const BUDGETS = Budget.keyof().options;
@@ -80,7 +83,7 @@ export function checkAgents(
   code: "invalid_config" | "invalid_definition",
   platform?: Platform,
 ): void {
-  const firstModality = modality(resolveConfig(app, first, sessionConfig, policy).options);
+  const firstModality = responseModality(resolveConfig(app, first, sessionConfig, policy).options);
   // A Set's iterator visits what is added meanwhile.
   const reachable = new Set([first]);
   for (const agent of reachable) {
@@ -90,20 +93,16 @@ export function checkAgents(
       if (!allows(policy, "models", name)) throw denied(`model "${name}" (agent "${agent.name}")`);
       checkFor(subject, code, () => checkModelOptions(name, options, platform));
     }
-    if (modality(options) !== firstModality) {
+    if (responseModality(options) !== firstModality) {
       throw new HoldlineError(
         code,
-        `${subject}: responseModalities: It answers in ${modality(options)}, and "${first.name}", which leads to it, in ${firstModality}. A session keeps one modality: set it on the app or the session.`,
+        `${subject}: responseModalities: It answers in ${responseModality(options)}, and "${first.name}", which leads to it, in ${firstModality}. A session keeps one modality: set it on the app or the session.`,
       );
     }
     for (const name of agent.handoffs) {
       if (allows(policy, "agents", name)) reachable.add(findAgent(app, name));
     }
   }
-}
-
-function modality({ responseModalities, streamingMode, supportCfc }: ModelOptions): string {
-  return responseModalities?.[0] ?? (streamingMode === "sse" && !supportCfc ? "TEXT" : "AUDIO");
 }
 
 function denied(what: string): HoldlineError {

@@ -108,7 +108,7 @@ async function send(
   ctx: WorkContext | ActionContext,
 ): Promise<Response> {
   const { method = "POST" } = endpoint;
-  const url = new URL(fillPath(resolve(endpoint.url, ctx.env), input));
+  const url = new URL(fillPath(resolve(endpoint.url, ctx.env), input, method));
   const headers = new Headers(endpoint.headers?.(ctx.env));
   headers.set("traceparent", ctx.traceparent);
   headers.set("holdline-grant", await ctx.signedGrant(url.origin));
@@ -133,12 +133,13 @@ function resolve(url: Url, env: Env): string {
   return typeof url === "function" ? url(env) : url;
 }
 
-function fillPath(template: string, input: unknown): string {
+function fillPath(template: string, input: unknown, method: string): string {
   return template.replaceAll(/\{(\w+)\}/g, (_, name: string) => {
     const segment = encodeURIComponent(asText(fields(input)[name] ?? ""));
     // Escaping leaves dots alone, and a URL reads them as a way up the path.
     if (!/^\.{0,2}$/.test(segment)) return segment;
-    throw new Declined(`${name} cannot be empty, "." or "..".`);
+    // From a lookup, `Declined` would say that the effect has failed.
+    throw new (method === "GET" ? ToolError : Declined)(`${name} cannot be empty, "." or "..".`);
   });
 }
 

@@ -1,0 +1,152 @@
+/** Runs an action's own functions under its limits, and turns what they do into plain data. */
+import type { Action, ActionContext } from "../define/action.ts";
+import { findAction } from "../define/app.ts";
+import { fingerprint } from "../define/business-key.ts";
+import { parseInput, toJson } from "../define/input.ts";
+import { Declined, Pending, ToolError } from "../define/outcomes.ts";
+import type { WorkContext } from "../define/types.ts";
+import { startWork, toolFailure } from "../define/work.ts";
+import type { ErrorCode } from "../protocol/errors.ts";
+import type { Grant } from "../protocol/ledger-api.ts";
+import type { Clock, Json } from "../protocol/ports.ts";
+import { type Entry, idempotencyKey } from "./entry.ts";
+import type { LedgerPorts } from "./ports.ts";
+
+const MAX_RESULT_BYTES = 64_000;
+const MAX_REASON_CHARS = 1000;
+
+type Failure = { reason: string; code: ErrorCode } & ({ kind: "declined" } | { kind: "unknown" });
+
+export type Outcome =
+  | { kind: "succeeded"; result: Json }
+  | { kind: "pending"; result: Json }
+  | Failure;
+
+export type Finding =
+  | { kind: "found"; count: number; result: Json }
+  | { kind: "absent"; startedAt: number }
+  | { kind: "pending"; result: Json }
+  /** The action has no lookup. */
+  | { kind: "unable" }
+  | Failure;
+
+/** An action, what it was asked to do, and for whom. */
+export interface Job {
+  action: Action;
+  input: unknown;
+  grant: Grant;
+}
+
+export const INTERRUPTED: Outcome = {
+  kind: "unknown",
+  code: "unavailable",
+  reason: "The Ledger restarted before it heard back.",
+};
+
+export class AppCode {
+  readonly #clock: Clock;
+  readonly #ports: LedgerPorts;
+
+  constructor(clock: Clock, ports: LedgerPorts) {
+    this.#clock = clock;
+    this.#ports = ports;
+  }
+
+  /** Undefined if the entry is erased, or a deploy has changed what its arguments mean. */
+  async jobOf(entry: Entry): Promise<Job | undefined> {
+    const action = findAction(this.#ports.app, entry.action);
+    if (!action || !entry.request) return undefined;
+    try {
+      const input = await parseInput(action, entry.request.args);
+      if (fingerprint(action, input) !== entry.fingerprint) return undefined;
+      const limits = { ...action.limits, timeoutMs: entry.terms.timeoutMs };
+      return { action: { ...action, limits }, input, grant: entry.request.grant };
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Only `true` allows. */
+  async authorize(job: Job): Promise<boolean | Failure> {
+    const { action, input } = job;
+    if (!action.authorize) return true;
+    const answer = this.#within(job, (ctx): unknown => action.authorize?.(input, ctx));
+    return answer.then((allowed) => allowed === true, failure);
+  }
+
+  /** `onLate` hears of an attempt that ignored its deadline, and succeeded. */
+  run(job: Job, entry: Entry, onLate: (outcome: Outcome) => void): Promise<Outcome> {
+    const run = (ctx: WorkContext) => job.action.run(job.input, keyed(ctx, entry, "effect"));
+    return this.#within(job, run, (value) => onLate(outcome(value))).then(outcome, failure);
+  }
+
+  compensate(job: Job, entry: Entry): Promise<Outcome> {
+    const { action, input } = job;
+    const original = { originalKey: idempotencyKey(entry, "effect"), result: entry.result ?? null };
+    return this.#within(job, (ctx) => {
+      if (!action.compensate) throw new Declined(`${action.name} has no compensate.`);
+      return action.compensate(input, { ...keyed(ctx, entry, "undo"), ...original });
+    }).then(outcome, failure);
+  }
+
+  async lookup(job: Job, entry: Entry): Promise<Finding> {
+    const { action, input } = job;
+    if (!action.lookup) return { kind: "unable" };
+    const startedAt = this.#clock.now();
+    try {
+      const found = await this.#within(job, (ctx) =>
+        action.lookup?.(input, keyed(ctx, entry, "effect")),
+      );
+      if (found instanceof Pending) return { kind: "pending", result: stored(found.detail) };
+      // A forgotten `return` must not be read as "it did not happen".
+      if (!Array.isArray(found)) throw new ToolError("lookup must return a list of effects.");
+      if (found.length === 0) return { kind: "absent", startedAt };
+      return { kind: "found", count: found.length, result: stored(found[0]) };
+    } catch (error) {
+      return failure(error);
+    }
+  }
+
+  /** Rejects at the deadline, whether or not the code heeds its signal. */
+  #within(
+    { action, grant }: Job,
+    code: (ctx: WorkContext) => unknown,
+    onLate?: (value: unknown) => void,
+  ): Promise<unknown> {
+    const { limits, name } = action;
+    const request = { limits, name, principal: grant, agent: grant.agent, callId: grant.callId };
+    const work = startWork(this.#clock, this.#ports.work, request);
+    const { signal } = work.ctx;
+    return new Promise((resolve, reject) => {
+      signal.addEventListener("abort", () => reject(signal.reason));
+      void new Promise((start) => start(code(work.ctx)))
+        .then((value) => (signal.aborted ? onLate?.(value) : resolve(value)), reject)
+        .finally(() => work.stop());
+    });
+  }
+}
+
+function keyed(ctx: WorkContext, entry: Entry, purpose: "effect" | "undo"): ActionContext {
+  return { ...ctx, idempotencyKey: idempotencyKey(entry, purpose), reference: entry.id };
+}
+
+function outcome(value: unknown): Outcome {
+  return value instanceof Pending
+    ? { kind: "pending", result: stored(value.detail) }
+    : { kind: "succeeded", result: stored(value) };
+}
+
+function failure(error: unknown): Failure {
+  const { code, message } = toolFailure(error);
+  const reason = message.slice(0, MAX_REASON_CHARS);
+  return { kind: error instanceof Declined ? "declined" : "unknown", code, reason };
+}
+
+/** The effect happened even if its result cannot be kept. */
+export function stored(value: unknown): Json {
+  try {
+    return toJson(value, MAX_RESULT_BYTES);
+  } catch (error) {
+    return { resultOmitted: toolFailure(error).code };
+  }
+}

@@ -1,0 +1,141 @@
+/** Commits a change together with all that follows from it: workflow rules, reports and the alarm. */
+import type { ActionSummary } from "../protocol/directory-api.ts";
+import { errorBody } from "../protocol/errors.ts";
+import type { LedgerView } from "../protocol/ledger-operations.ts";
+import type { Runtime } from "../protocol/ports.ts";
+import { SECOND_MS, Timer } from "../protocol/time.ts";
+import type { Span } from "../protocol/tracing.ts";
+import { Deadlines } from "../storage/deadlines.ts";
+import { Outbox, OUTBOX_DEADLINE } from "../storage/outbox.ts";
+import type { Entry, Moment } from "./entry.ts";
+import type { LedgerPorts } from "./ports.ts";
+import { approvalSpans, summaryOf } from "./reports.ts";
+import { isAtRest, scrub } from "./retention.ts";
+import { Store } from "./store.ts";
+import { reconcile } from "./workflow.ts";
+
+const WORK_DEADLINE = "work";
+/** Work that is due is already under way, and needs the alarm only if this object crashes. */
+const BACKSTOP_MS = 5 * SECOND_MS;
+
+type Report = { summary: ActionSummary } | { span: Span };
+
+export class Books {
+  readonly store: Store;
+  readonly #runtime: Runtime;
+  readonly #ports: LedgerPorts;
+  readonly #onCommit: () => void;
+  readonly #flushTimer: Timer;
+  #post: { deadlines: Deadlines; outbox: Outbox<Report> } | undefined;
+  #hasNews = false;
+
+  /** `onCommit` runs after the code that committed has had its turn. */
+  constructor(runtime: Runtime, ports: LedgerPorts, onCommit: () => void) {
+    this.store = new Store(runtime.sql);
+    this.#runtime = runtime;
+    this.#ports = ports;
+    this.#onCommit = onCommit;
+    this.#flushTimer = new Timer(runtime.clock);
+    if (this.store.exists) this.#open();
+  }
+
+  write<Result>(work: (at: Moment) => Result): Result {
+    const { clock, random } = this.#runtime;
+    const at = { now: clock.now(), random };
+    const result = this.store.transaction(() => {
+      const value = work(at);
+      for (const entry of reconcile(this.store, at.now)) this.save(entry);
+      this.#arm(at.now);
+      return value;
+    });
+    void Promise.resolve().then(() => this.guard(this.#onCommit));
+    // Sending ends in a commit of its own, which the caller's answer should not wait behind.
+    if (this.#hasNews) this.#flushTimer.start(0, () => this.#open().outbox.flush());
+    this.#hasNews = false;
+    return result;
+  }
+
+  /** Changes the entry unless it has moved on since `seen` was read. Returns it if it has not. */
+  amend(seen: Entry, change: (entry: Entry, at: Moment) => unknown): Entry | undefined {
+    const entry = this.store.entry(seen.id);
+    if (entry?.epoch !== seen.epoch) return undefined;
+    return this.write((at) => {
+      change(entry, at);
+      this.save(entry);
+      return entry;
+    });
+  }
+
+  /** Call inside `write`. */
+  save(entry: Entry): void {
+    const now = this.#runtime.clock.now();
+    if (entry.eraseWanted && isAtRest(entry)) scrub(entry);
+    if (!entry.request) {
+      for (const call of this.store.callsOfEntry(entry.id)) {
+        if (call.grant) this.store.putCall({ ...call, grant: undefined });
+      }
+    }
+    entry.revision++;
+    entry.updatedAt = now;
+    this.store.put(entry);
+    this.#open().outbox.put(`action:${entry.id}`, { summary: this.summary(entry) });
+    for (const span of approvalSpans(entry, now)) this.trace(span);
+    // `running` is reported only if it lasts.
+    this.#hasNews ||= entry.status !== "running";
+  }
+
+  /** Call inside `write`. */
+  trace(span: Span): void {
+    if (this.#ports.exportSpans) this.#open().outbox.put(`span:${span.spanId}`, { span });
+  }
+
+  summary(entry: Entry): ActionSummary {
+    return summaryOf(entry, this.#ports.app);
+  }
+
+  view(): LedgerView {
+    const post = this.store.exists ? this.#open() : undefined;
+    return {
+      actions: this.store.all().map((entry) => this.summary(entry)),
+      deadlines: post?.deadlines.all() ?? [],
+      outbox: post?.outbox.entries() ?? [],
+    };
+  }
+
+  async alarm(sweep: (at: Moment) => void): Promise<void> {
+    if (!this.store.exists) return;
+    const { deadlines, outbox } = this.#open();
+    await deadlines.fire((name) => (name === OUTBOX_DEADLINE ? outbox.flush() : this.write(sweep)));
+  }
+
+  /** For work that nobody awaits. What it left undone is still due, so the alarm returns to it. */
+  guard(work: () => unknown): void {
+    new Promise((resolve) => resolve(work())).catch((error: unknown) => {
+      this.#runtime.log("ledger_work_failed", { ...errorBody(error) });
+    });
+  }
+
+  #arm(now: number): void {
+    const { deadlines } = this.#open();
+    const dueAt = this.store.nextDueAt();
+    if (dueAt === undefined) return deadlines.clear(WORK_DEADLINE);
+    if (dueAt > now) return deadlines.set(WORK_DEADLINE, dueAt);
+    const armedAt = deadlines.at(WORK_DEADLINE) ?? now;
+    const backstopAt = now + BACKSTOP_MS;
+    deadlines.set(WORK_DEADLINE, armedAt > now ? Math.min(armedAt, backstopAt) : backstopAt);
+  }
+
+  #open() {
+    if (this.#post) return this.#post;
+    const deadlines = new Deadlines(this.#runtime);
+    const outbox = new Outbox<Report>(this.#runtime, deadlines, {
+      deliver: async (report) => {
+        if ("span" in report) await this.#ports.exportSpans?.([report.span]);
+        else
+          await this.#ports.directory(report.summary.address.tenant).reportAction(report.summary);
+        return true;
+      },
+    });
+    return (this.#post = { deadlines, outbox });
+  }
+}

@@ -1,0 +1,66 @@
+/** Whether an attempt may be made now. A grant shows only what was allowed when it was issued. */
+import type { ApprovalRecord, Standing } from "../protocol/directory-api.ts";
+import { allows } from "../protocol/policy.ts";
+import type { Clock } from "../protocol/ports.ts";
+import { SECOND_MS, withDeadline } from "../protocol/time.ts";
+import type { Job } from "./app-code.ts";
+import type { LedgerPorts } from "./ports.ts";
+
+const DIRECTORY_TIMEOUT_MS = 3 * SECOND_MS;
+
+/** One wording for every refusal that depends on who asks, so that none reveals what is stored. */
+export const NOT_ALLOWED = "This user may not do that.";
+
+export type Clearance =
+  | { verdict: "clear"; approvers: ApprovalRecord["by"][]; retentionDays: number }
+  | { verdict: "refused" | "later"; reason: string };
+
+export const refused = (reason: string): Clearance => ({ verdict: "refused", reason });
+export const later = (reason: string): Clearance => ({ verdict: "later", reason });
+
+/** Reads the policy and the brake. Undoing needs no right, and heeds only a full stop. */
+export async function askDirectory(
+  clock: Clock,
+  ports: LedgerPorts,
+  job: Job,
+  purpose: "effect" | "undo",
+): Promise<Clearance> {
+  const { action, grant } = job;
+  let standing: Standing;
+  try {
+    const asking = ports.directory(grant.tenant).standing();
+    standing = await withDeadline(clock, DIRECTORY_TIMEOUT_MS, asking);
+  } catch {
+    return later("The tenant's policy could not be read.");
+  }
+  const { policy, brake } = standing;
+  const { retentionDays } = policy;
+  if (brake === "stop") {
+    return (purpose === "undo" ? later : refused)("An operator has stopped all actions.");
+  }
+  if (purpose === "undo") return { verdict: "clear", approvers: [], retentionDays };
+  if (!allows(policy, "tools", action.name) || !allows(policy, "agents", grant.agent)) {
+    return refused(`The tenant's policy does not let ${grant.agent} use ${action.name}.`);
+  }
+  const approvers = approversOf(job, standing);
+  if (!approvers) return refused(`The approval that ${action.name} needs could not be decided.`);
+  return { verdict: "clear", approvers, retentionDays };
+}
+
+/** An operator's approval is added to the caller's, and never stands in for it. */
+function approversOf(
+  { action, input }: Job,
+  { policy, brake }: Standing,
+): ApprovalRecord["by"][] | undefined {
+  let own: string;
+  try {
+    own = action.approval(input);
+  } catch {
+    return undefined;
+  }
+  if (own === "operator") return ["operator"];
+  if (own !== "caller" && own !== "none") return undefined;
+  const wanted: unknown[] = [own, policy.approvals?.[action.name]];
+  if (brake === "approval" && action.highRisk) wanted.push("operator");
+  return (["caller", "operator"] as const).filter((by) => wanted.includes(by));
+}

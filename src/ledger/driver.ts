@@ -1,0 +1,187 @@
+/**
+ * Does what entries are due for: the waiting that `lifecycle.ts` is free of. One piece of work runs
+ * for an entry at a time. Anything may have changed across an `await`, so each result is committed
+ * through `amend`, which drops it if the entry has moved on.
+ */
+import { isOpen } from "../protocol/ledger-api.ts";
+import type { Clock } from "../protocol/ports.ts";
+import { type AppCode, type Finding, INTERRUPTED, type Job, type Outcome } from "./app-code.ts";
+import type { Books } from "./books.ts";
+import { askDirectory, type Clearance, later, NOT_ALLOWED, refused } from "./clearance.ts";
+import { type Entry, isBeingUndone, type Moment } from "./entry.ts";
+import * as lifecycle from "./lifecycle.ts";
+import type { LedgerPorts } from "./ports.ts";
+import { spanOf, type Stretch } from "./reports.ts";
+import { deletedAt, dueAt, scrub } from "./retention.ts";
+import { waitsItsTurn } from "./workflow.ts";
+
+const CHANGED = "The action was changed or removed after this request was made.";
+
+export class Driver {
+  readonly #clock: Clock;
+  readonly #ports: LedgerPorts;
+  readonly #books: Books;
+  readonly #code: AppCode;
+  readonly #busy = new Set<string>();
+
+  constructor(clock: Clock, ports: LedgerPorts, books: Books, code: AppCode) {
+    this.#clock = clock;
+    this.#ports = ports;
+    this.#books = books;
+    this.#code = code;
+  }
+
+  /** Starts whatever is due, and waits for none of it. */
+  drive(): void {
+    for (const id of this.#books.store.due(this.#clock.now())) {
+      if (!this.#busy.has(id)) this.#occupy(id, () => this.#step(id));
+    }
+  }
+
+  /** For a new instance: an attempt that it finds in flight will never report back. */
+  recover(): void {
+    for (const entry of this.#books.store.active()) {
+      if (isInFlight(entry) && !this.#busy.has(entry.id)) this.#end(entry, INTERRUPTED);
+    }
+    this.drive();
+  }
+
+  /** Sends an attempt that has just been committed. */
+  send(entry: Entry, job: Job): void {
+    this.#occupy(entry.id, () => this.#send(entry, job));
+  }
+
+  /** For a job that `authorize` has just allowed. */
+  askDirectory(job: Job): Promise<Clearance> {
+    return askDirectory(this.#clock, this.#ports, job, "effect");
+  }
+
+  /** Call inside the transaction. True if an attempt has begun, and must be sent. */
+  begin(entry: Entry, clearance: Clearance, at: Moment): boolean {
+    const active = this.#books.store.active();
+    const held = entry.undo ? waitsItsTurn(entry, active) : active.some(isBeingUndone);
+    const waits = held && clearance.verdict === "clear";
+    return lifecycle.cleared(entry, waits ? later("Another step is being undone.") : clearance, at);
+  }
+
+  #occupy(id: string, work: () => Promise<unknown>): void {
+    this.#busy.add(id);
+    this.#books.guard(async () => {
+      try {
+        await work();
+      } finally {
+        this.#busy.delete(id);
+      }
+      this.drive();
+    });
+  }
+
+  async #step(id: string): Promise<unknown> {
+    const entry = this.#books.store.entry(id);
+    const now = this.#clock.now();
+    if (!entry || (dueAt(entry) ?? Infinity) > now) return undefined;
+    if (isInFlight(entry)) return this.#end(entry, INTERRUPTED);
+    if (entry.status === "awaiting_approval") {
+      const reason = "Nobody approved it in time.";
+      return this.#books.amend(entry, (it) => lifecycle.drop(it, "expired", reason, now));
+    }
+    if (!isOpen(entry.status)) {
+      return (entry.auditAt ?? Infinity) <= now ? this.#audit(entry) : this.#retire(entry, now);
+    }
+    const job = await this.#code.jobOf(entry);
+    if (!job) return this.#books.amend(entry, (it, at) => lifecycle.giveUp(it, CHANGED, at.now));
+    if (entry.status === "pending") {
+      return this.#look(entry, job, (it, finding, at) => lifecycle.polled(it, finding, at.now));
+    }
+    if (entry.status === "unknown" && !(await this.#look(entry, job, lifecycle.investigated))) {
+      return undefined;
+    }
+    return this.#attempt(entry, job);
+  }
+
+  async #attempt(entry: Entry, job: Job): Promise<void> {
+    const clearance = await (entry.undo
+      ? askDirectory(this.#clock, this.#ports, job, "undo")
+      : this.#authorizeAgain(job));
+    const begun = this.#books.amend(entry, (it, at) => this.begin(it, clearance, at));
+    if (begun && isInFlight(begun)) await this.#send(begun, job);
+  }
+
+  async #authorizeAgain(job: Job): Promise<Clearance> {
+    const allowed = await this.#code.authorize(job);
+    if (allowed === true) return this.askDirectory(job);
+    if (allowed === false) return refused(NOT_ALLOWED);
+    return (allowed.kind === "declined" ? refused : later)(allowed.reason);
+  }
+
+  async #send(entry: Entry, job: Job): Promise<void> {
+    if (entry.undo) return void this.#end(entry, await this.#code.compensate(job, entry));
+    const late = (outcome: Outcome) => this.#books.guard(() => this.#endLate(entry, outcome));
+    const outcome = await this.#code.run(job, entry, late);
+    if (!this.#end(entry, outcome)) this.#endLate(entry, outcome);
+  }
+
+  #end(sent: Entry, outcome: Outcome): Entry | undefined {
+    return this.#books.amend(sent, (entry, at) => {
+      const kind = entry.undo ? "compensation" : "attempt";
+      const { count, deadline } = entry.undo ?? entry.attempts;
+      this.#trace(entry, kind, count, deadline - entry.terms.timeoutMs, outcome);
+      if (entry.undo) lifecycle.undone(entry, entry.undo, outcome, at);
+      else lifecycle.attempted(entry, outcome, at);
+    });
+  }
+
+  #endLate(sent: Entry, outcome: Outcome): void {
+    const current = this.#books.store.entry(sent.id);
+    if (!current) return;
+    this.#books.amend(current, (entry, { now }) =>
+      lifecycle.attemptedLate(entry, sent.attempts.count, outcome, now),
+    );
+  }
+
+  async #look<Result>(
+    entry: Entry,
+    job: Job | undefined,
+    learn: (entry: Entry, finding: Finding, at: Moment) => Result,
+  ): Promise<Result | undefined> {
+    const startedAt = this.#clock.now();
+    const finding: Finding = job ? await this.#code.lookup(job, entry) : { kind: "unable" };
+    let result: Result | undefined;
+    this.#books.amend(entry, (it, at) => {
+      if (finding.kind !== "unable") this.#trace(it, "lookup", it.revision, startedAt, finding);
+      result = learn(it, finding, at);
+    });
+    return result;
+  }
+
+  async #audit(entry: Entry): Promise<void> {
+    const job = await this.#code.jobOf(entry);
+    await this.#look(entry, job, (it, finding, at) => lifecycle.audited(it, finding, at.now));
+  }
+
+  #retire(entry: Entry, now: number): void {
+    this.#books.write(() => {
+      if (entry.request) {
+        scrub(entry);
+        this.#books.save(entry);
+      }
+      if (now >= deletedAt(entry)) this.#books.store.delete(entry.id);
+    });
+  }
+
+  #trace(
+    entry: Entry,
+    kind: Stretch["kind"],
+    number: number,
+    startedAt: number,
+    news: Outcome | Finding,
+  ): void {
+    const ending = { outcome: news.kind, error: "code" in news ? news.code : undefined };
+    const endedAt = this.#clock.now();
+    this.#books.trace(spanOf(entry, { kind, number, startedAt, endedAt, ...ending }));
+  }
+}
+
+function isInFlight(entry: Entry): boolean {
+  return (entry.undo ?? entry.attempts).inFlight;
+}

@@ -1,0 +1,185 @@
+/** What a Ledger stores about one generation of one step. It is JSON, so fields keep their meaning. */
+import type { Action } from "../define/action.ts";
+import { digest } from "../define/business-key.ts";
+import type { ApprovalRecord, Evidence } from "../protocol/directory-api.ts";
+import {
+  type ActionStatus,
+  type CallRef,
+  type Grant,
+  isOpen,
+  type LedgerAddress,
+} from "../protocol/ledger-api.ts";
+import type { Json, JsonObject, Random } from "../protocol/ports.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../protocol/time.ts";
+
+/** The action's settings when it was asked for. A later deploy cannot make a sent attempt safer. */
+export interface Terms {
+  timeoutMs: number;
+  maxAttempts: number;
+  /** 0 if the destination takes no keys. */
+  keysMs: number;
+  settleMs?: number;
+  pendingMs: number;
+  approvalMs: number;
+  replayMs: number;
+  outlivesCall: boolean;
+  finalStep?: string;
+}
+
+/** The attempts at an effect, or at undoing it. */
+export interface Attempts {
+  count: number;
+  firstAt: number;
+  /** The last one's deadline. */
+  deadline: number;
+  /** Committed, and not yet heard back from. */
+  inFlight: boolean;
+}
+
+export interface Entry {
+  /** The reference that the caller is given. */
+  id: string;
+  address: LedgerAddress;
+  action: string;
+  step: string;
+  generation: number;
+  fingerprint: string;
+  /** `userKey` of the first requester. It outlives erasure, so that the result stays theirs. */
+  owner: string;
+  terms: Terms;
+
+  status: ActionStatus;
+  /** Rises with each change of status or requester, and fences work that began before it. */
+  epoch: number;
+  revision: number;
+  createdAt: number;
+  updatedAt: number;
+  movedAt: number;
+  /** When an open entry next needs the driver. */
+  nextAt?: number;
+  stall?: { since: number; tries: number };
+
+  /** The call for which the effect is made. The others get a replay. */
+  lead: CallRef & { traceId: string };
+  sessionIds: string[];
+  taskIds: string[];
+  /** Absent once erased. */
+  request?: { grant: Grant; args: JsonObject };
+  result?: Json;
+  reason?: string;
+
+  approvals: ApprovalRecord[];
+  evidence: Evidence[];
+  attempts: Attempts;
+  /** When the last lookup that found nothing began. */
+  absentAt?: number;
+  /** The last attempt was declined, but an earlier one is still in doubt. */
+  refusal?: string;
+  /** An operator has ordered one more attempt. */
+  forced?: boolean;
+  /** Attempts that reported success. */
+  successes: number;
+  /** The most effects ever known under this key. */
+  effects: number;
+  /** Duplicates under other keys, or reported by an operator. */
+  otherDuplicates: number;
+  /** When to look once more for effects of attempts that were given up on. */
+  auditAt?: number;
+
+  /** Present from the decision to compensate. */
+  undo?: Attempts;
+  /** Its final step ran, or an operator said that it stays. */
+  kept?: boolean;
+  /** A new generation may follow it. */
+  released?: boolean;
+
+  retentionDays: number;
+  /** Until then a session may ask again about a call that it made. */
+  askedUntil: number;
+  eraseWanted?: boolean;
+}
+
+export interface Moment {
+  now: number;
+  random: Random;
+}
+
+export function termsOf(action: Action): Terms {
+  const { settlesWithinSeconds } = action;
+  return {
+    timeoutMs: action.limits.timeoutMs,
+    maxAttempts: action.maxAttempts,
+    keysMs: (action.honoursKeysForHours ?? 0) * HOUR_MS,
+    settleMs: settlesWithinSeconds === undefined ? undefined : settlesWithinSeconds * SECOND_MS,
+    pendingMs: action.pendingForHours * HOUR_MS,
+    approvalMs: action.approvalMinutes * MINUTE_MS,
+    replayMs: action.replayForHours * HOUR_MS,
+    outlivesCall: action.outlivesCall,
+    finalStep: action.finalStep,
+  };
+}
+
+export function noAttempts(): Attempts {
+  return { count: 0, firstAt: 0, deadline: 0, inFlight: false };
+}
+
+export function idempotencyKey(entry: Entry, purpose: "effect" | "undo"): string {
+  const { address, step, generation } = entry;
+  return digest([address.tenant.id, address.workflow, step, address.object, generation, purpose]);
+}
+
+export function userKey(userId: string): string {
+  return digest(["user", userId]);
+}
+
+export function leadOf({ sessionId, callId, traceId }: Grant): Entry["lead"] {
+  return { sessionId, callId, traceId };
+}
+
+export function leads(entry: Entry, call: CallRef): boolean {
+  return entry.lead.sessionId === call.sessionId && entry.lead.callId === call.callId;
+}
+
+export function isUnsent({ status }: Entry): boolean {
+  return status === "waiting" || status === "awaiting_approval";
+}
+
+/** Sent, and nobody knows yet whether it had its effect. */
+export function isInDoubt(entry: Entry): boolean {
+  return isOpen(entry.status) && !isUnsent(entry) && !entry.undo;
+}
+
+export function isBeingUndone(entry: Entry): boolean {
+  return isOpen(entry.status) && entry.undo !== undefined;
+}
+
+export function awaitsFinalStep(entry: Entry): boolean {
+  return entry.status === "succeeded" && entry.terms.finalStep !== undefined && !entry.kept;
+}
+
+/** Whether a request for its step gets this entry rather than a new generation. */
+export function holdsStep(entry: Entry): boolean {
+  return entry.status === "succeeded" ? !entry.released : isOpen(entry.status) && !entry.undo;
+}
+
+export function replayEndsAt(entry: Entry): number {
+  return entry.status === "succeeded" ? entry.movedAt + entry.terms.replayMs : Infinity;
+}
+
+export function pendingApproval(entry: Entry): ApprovalRecord | undefined {
+  return entry.approvals.find(({ status }) => status === "pending");
+}
+
+/** An operator may still approve it, or just has, although the call is over. */
+export function outlivesCall(entry: Entry): boolean {
+  return entry.terms.outlivesCall && entry.approvals.at(-1)?.by === "operator";
+}
+
+const MAX_EVIDENCE = 100;
+const MAX_DETAIL_CHARS = 1000;
+
+export function note(entry: Entry, at: number, kind: string, detail: string, by?: string): void {
+  entry.evidence.push({ at, kind, detail: detail.slice(0, MAX_DETAIL_CHARS), by });
+  // The beginning and the end of a long story say most.
+  if (entry.evidence.length > MAX_EVIDENCE) entry.evidence.splice(MAX_EVIDENCE / 2, 1);
+}

@@ -1,0 +1,200 @@
+/** The actions of one business object. `lifecycle.ts` holds the reasoning. */
+import type { ActionSummary } from "../protocol/directory-api.ts";
+import { HoldlineError } from "../protocol/errors.ts";
+import {
+  type ActionRequest,
+  type CallerDecision,
+  type Handover,
+  type Receipt,
+  WAITING_CALL_MS,
+  type Withdrawal,
+} from "../protocol/ledger-api.ts";
+import type * as Operations from "../protocol/ledger-operations.ts";
+import type { Clock, Runtime } from "../protocol/ports.ts";
+import { AppCode } from "./app-code.ts";
+import { Books } from "./books.ts";
+import * as decisions from "./decisions.ts";
+import { Driver } from "./driver.ts";
+import { type Entry, note, userKey } from "./entry.ts";
+import { Intake } from "./intake.ts";
+import type { LedgerPorts } from "./ports.ts";
+import { receiptOf } from "./reports.ts";
+import { closeSession, escalateLeftovers, sweepOrphans, withdraw } from "./requesters.ts";
+
+export type { LedgerPorts };
+
+export class Ledger implements Operations.LedgerApi {
+  readonly #clock: Clock;
+  readonly #ports: LedgerPorts;
+  readonly #books: Books;
+  readonly #driver: Driver;
+  readonly #intake: Intake;
+  /** Waiting calls, each of which looks for its news after a commit. */
+  readonly #waiting = new Set<() => void>();
+
+  constructor(runtime: Runtime, ports: LedgerPorts) {
+    const { clock } = runtime;
+    const code = new AppCode(clock, ports);
+    this.#clock = clock;
+    this.#ports = ports;
+    this.#books = new Books(runtime, ports, () => {
+      for (const look of this.#waiting) look();
+      this.#driver.drive();
+    });
+    this.#driver = new Driver(clock, ports, this.#books, code);
+    this.#intake = new Intake(clock, ports.app, this.#books, code, this.#driver);
+    void Promise.resolve().then(() => this.#books.guard(() => this.#driver.recover()));
+  }
+
+  async request(request: ActionRequest): Promise<Receipt> {
+    const { store } = this.#books;
+    const { grant } = request;
+    const answerBy = this.#clock.now() + WAITING_CALL_MS;
+    if (this.#clock.now() >= grant.expiresAt && store.call(grant)) {
+      // "Denied" would say that nothing was sent, which may be untrue.
+      throw new HoldlineError("token_expired", "The grant has expired. Ask again with a new one.");
+    }
+    if (!store.call(grant) && this.#clock.now() < grant.expiresAt) await this.#intake.take(request);
+    if (!store.call(grant)) {
+      return { action: grant.tool, status: "denied", reason: "The grant has expired." };
+    }
+    this.#extendSession(request);
+    return this.#awaitNews(request, answerBy);
+  }
+
+  async withdraw(withdrawal: Withdrawal): Promise<Receipt> {
+    this.#books.write(({ now }) => withdraw(this.#books, withdrawal, now));
+    return receiptOf(this.#books.store, withdrawal, withdrawal.action);
+  }
+
+  async confirm(decision: CallerDecision): Promise<void> {
+    const call = this.#books.store.call(decision);
+    if (call?.fate !== "attached" || call.user !== userKey(decision.userId)) {
+      throw new HoldlineError("forbidden", "This caller has no such approval to give.");
+    }
+    this.#change(call.entryId, (entry, now) =>
+      decisions.decideApproval(entry, "caller", { ...decision, by: decision.userId }, now),
+    );
+  }
+
+  async hasTakenOver(sessionId: string): Promise<boolean> {
+    return Boolean(this.#books.store.session(sessionId)?.closed);
+  }
+
+  async wake({ sessionId }: Handover): Promise<void> {
+    this.#books.write(({ now }) => closeSession(this.#books, sessionId, now));
+  }
+
+  async deadLetter({ sessionId }: Handover): Promise<void> {
+    this.#books.write(({ now }) => {
+      closeSession(this.#books, sessionId, now);
+      escalateLeftovers(this.#books, sessionId, now);
+    });
+  }
+
+  alarm(): Promise<void> {
+    return this.#books.alarm(({ now }) => sweepOrphans(this.#books, now));
+  }
+
+  async inspect(): Promise<Operations.LedgerView> {
+    return this.#books.view();
+  }
+
+  async decide(decision: Operations.OperatorDecision): Promise<ActionSummary> {
+    return this.#operate(decision, decision.approved ? "approved" : "rejected", (entry, now) =>
+      decisions.decideApproval(entry, "operator", decision, now),
+    );
+  }
+
+  async resolve(resolution: Operations.Resolution): Promise<ActionSummary> {
+    return this.#operate(resolution, resolution.resolution, (entry, now) =>
+      decisions.resolve(entry, resolution, this.#ports.app, now),
+    );
+  }
+
+  async settle(settlement: Operations.Settlement): Promise<ActionSummary> {
+    return this.#operate(settlement, `settled as ${settlement.outcome}`, (entry, now) =>
+      decisions.settle(entry, settlement, now),
+    );
+  }
+
+  async openGeneration(act: Operations.OperatorAct): Promise<ActionSummary> {
+    return this.#operate(act, "opened a new generation", decisions.openGeneration);
+  }
+
+  async reportDuplicate(act: Operations.OperatorAct): Promise<ActionSummary> {
+    return this.#operate(act, "reported a duplicate", decisions.reportDuplicate);
+  }
+
+  async erase(erasure: Operations.Erasure): Promise<void> {
+    const { store } = this.#books;
+    const concerns = (entry: Entry) => {
+      if ("sessionId" in erasure) return entry.sessionIds.includes(erasure.sessionId);
+      const user = userKey(erasure.userId);
+      const calls = store.callsOfEntry(entry.id);
+      return entry.owner === user || calls.some((it) => it.fate === "attached" && it.user === user);
+    };
+    const entries = store.all().filter((entry) => !entry.eraseWanted && concerns(entry));
+    if (entries.length === 0) return;
+    this.#books.write(({ now }) => {
+      for (const entry of entries) {
+        note(entry, now, "erased", "", erasure.by);
+        this.#books.save({ ...entry, eraseWanted: true });
+      }
+    });
+  }
+
+  /** A session's end moves when a handoff gives it another budget. */
+  #extendSession({ grant }: ActionRequest): void {
+    const { store } = this.#books;
+    const session = store.session(grant.sessionId);
+    if (!session || session.closed || session.expiresAt >= grant.sessionEndsBy) return;
+    this.#books.write(() => store.putSession(grant.sessionId, false, grant.sessionEndsBy));
+  }
+
+  #awaitNews({ grant, seen }: ActionRequest, answerBy: number): Promise<Receipt> {
+    const read = () => receiptOf(this.#books.store, grant, grant.tool);
+    return new Promise((resolve) => {
+      const answer = (receipt: Receipt) => {
+        this.#waiting.delete(look);
+        cancel();
+        resolve(receipt);
+      };
+      const look = () => {
+        const receipt = read();
+        if (isNews(receipt, seen)) answer(receipt);
+      };
+      const cancel = this.#clock.after(answerBy - this.#clock.now(), () => answer(read()));
+      this.#waiting.add(look);
+      look();
+    });
+  }
+
+  #operate(act: Operations.OperatorAct, what: string, change: Change): ActionSummary {
+    const detail = act.note ? `${what}: ${act.note}` : what;
+    const changed = this.#change(act.actionId, (entry, now) => {
+      note(entry, now, "operator", detail, act.by);
+      return change(entry, now);
+    });
+    return this.#books.summary(changed);
+  }
+
+  #change(id: string, change: Change): Entry {
+    const find = () => {
+      const entry = this.#books.store.entry(id);
+      if (entry) return entry;
+      throw new HoldlineError("not_found", "There is no such action, or retention has removed it.");
+    };
+    const entry = find();
+    this.#books.write(({ now }) => change(entry, now) === false || this.#books.save(entry));
+    return find();
+  }
+}
+
+/** Returns false if there was nothing to change. */
+type Change = (entry: Entry, now: number) => boolean | void;
+
+function isNews({ status, approval }: Receipt, seen: ActionRequest["seen"]): boolean {
+  if (status === "waiting" || status === "running") return false;
+  return status !== seen?.status || approval?.id !== seen.approvalId;
+}

@@ -1,0 +1,195 @@
+/** A Ledger's tables. They are made by its first write, so that a first action pays no commit for them. */
+import { type CallRef, type Grant, isOpen } from "../protocol/ledger-api.ts";
+import type { Sql, SqlValue } from "../protocol/ports.ts";
+import { DEADLINES_TABLE } from "../storage/deadlines.ts";
+import { migrate, type Migration, schemaVersion } from "../storage/migrations.ts";
+import { OUTBOX_TABLE } from "../storage/outbox.ts";
+import { awaitsFinalStep, type Entry, holdsStep } from "./entry.ts";
+import { dueAt } from "./retention.ts";
+
+const MIGRATIONS: Migration[] = [
+  [
+    DEADLINES_TABLE,
+    OUTBOX_TABLE,
+    // Never deleted from: a key must not be used for two effects.
+    "CREATE TABLE generations (step TEXT PRIMARY KEY, last INTEGER NOT NULL) WITHOUT ROWID",
+    `CREATE TABLE entries (
+      seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, active INTEGER NOT NULL, due_at INTEGER,
+      entry TEXT NOT NULL
+    )`,
+    "CREATE INDEX active_entries ON entries (seq) WHERE active",
+    "CREATE INDEX due_entries ON entries (due_at) WHERE due_at IS NOT NULL",
+    `CREATE TABLE calls (
+      session_id TEXT, call_id TEXT, entry_id TEXT, expires_at INTEGER, call TEXT NOT NULL,
+      PRIMARY KEY (session_id, call_id)
+    ) WITHOUT ROWID`,
+    "CREATE INDEX entry_calls ON calls (entry_id) WHERE entry_id IS NOT NULL",
+    "CREATE INDEX expiring_calls ON calls (expires_at) WHERE expires_at IS NOT NULL",
+    `CREATE TABLE sessions (
+      id TEXT PRIMARY KEY, closed INTEGER NOT NULL, expires_at INTEGER NOT NULL
+    ) WITHOUT ROWID`,
+    "CREATE INDEX expiring_sessions ON sessions (expires_at)",
+  ],
+];
+
+/** What one request came to. It is decided once, so a repeat of it gets the same answer. */
+export type Call = CallRef &
+  (
+    | {
+        fate: "attached" | "conflict";
+        entryId: string;
+        user: string;
+        /** Kept while this call may have to take the lead. */
+        grant?: Grant;
+      }
+    | { fate: "withdrawn" | "denied"; reason?: string; expiresAt: number }
+  );
+
+export type EntryCall = Extract<Call, { entryId: string }>;
+
+export class Store {
+  readonly #sql: Sql;
+  #exists: boolean;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+    this.#exists = schemaVersion(sql) > 0;
+    if (this.#exists) migrate(sql, MIGRATIONS);
+  }
+
+  get exists(): boolean {
+    return this.#exists;
+  }
+
+  transaction<Result>(work: () => Result): Result {
+    const existed = this.#exists;
+    try {
+      return this.#sql.transaction(() => {
+        if (!existed) migrate(this.#sql, MIGRATIONS);
+        this.#exists = true;
+        return work();
+      });
+    } catch (error) {
+      this.#exists = existed;
+      throw error;
+    }
+  }
+
+  entry(id: string): Entry | undefined {
+    return this.#entries("id = ?", id)[0];
+  }
+
+  all(): Entry[] {
+    return this.#entries("TRUE");
+  }
+
+  /** Those that bear on new requests: about one for each step. Oldest first. */
+  active(): Entry[] {
+    return this.#entries("active");
+  }
+
+  due(now: number): string[] {
+    const query = "SELECT id FROM entries WHERE due_at <= ? ORDER BY due_at, seq";
+    return this.#rows<{ id: string }>(query, now).map(({ id }) => id);
+  }
+
+  put(entry: Entry): void {
+    const active = isOpen(entry.status) || holdsStep(entry) || awaitsFinalStep(entry);
+    const due = dueAt(entry);
+    this.#sql.run(
+      `INSERT INTO entries (id, active, due_at, entry) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+       SET active = excluded.active, due_at = excluded.due_at, entry = excluded.entry`,
+      entry.id,
+      Number(active),
+      due === undefined ? null : Math.ceil(due),
+      JSON.stringify(entry),
+    );
+  }
+
+  delete(id: string): void {
+    this.#sql.run("DELETE FROM entries WHERE id = ?", id);
+    this.#sql.run("DELETE FROM calls WHERE entry_id = ?", id);
+  }
+
+  nextGeneration(step: string): number {
+    const query = "SELECT last FROM generations WHERE step = ?";
+    const generation = (this.#rows<{ last: number }>(query, step)[0]?.last ?? 0) + 1;
+    this.#sql.run("INSERT OR REPLACE INTO generations VALUES (?, ?)", step, generation);
+    return generation;
+  }
+
+  call({ sessionId, callId }: CallRef): Call | undefined {
+    return this.#calls("session_id = ? AND call_id = ?", sessionId, callId)[0];
+  }
+
+  callsOfSession(sessionId: string): EntryCall[] {
+    return this.#calls<EntryCall>("session_id = ? AND entry_id IS NOT NULL", sessionId);
+  }
+
+  callsOfEntry(entryId: string): EntryCall[] {
+    return this.#calls<EntryCall>("entry_id = ?", entryId);
+  }
+
+  putCall(call: Call): void {
+    this.#sql.run(
+      "INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?)",
+      call.sessionId,
+      call.callId,
+      "entryId" in call ? call.entryId : null,
+      "expiresAt" in call ? call.expiresAt : null,
+      JSON.stringify(call),
+    );
+  }
+
+  session(id: string): { closed: number; expiresAt: number } | undefined {
+    const query = "SELECT closed, expires_at AS expiresAt FROM sessions WHERE id = ?";
+    return this.#rows<{ closed: number; expiresAt: number }>(query, id)[0];
+  }
+
+  putSession(id: string, closed: boolean, expiresAt: number): void {
+    const query = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)";
+    this.#sql.run(query, id, Number(closed), expiresAt);
+  }
+
+  hasOpenSession(): boolean {
+    return this.#rows("SELECT 1 FROM sessions WHERE NOT closed LIMIT 1").length > 0;
+  }
+
+  /** Deletes tombstones and sessions whose time is up, and names the sessions. */
+  expire(now: number): string[] {
+    const ended = this.#rows<{ id: string }>("SELECT id FROM sessions WHERE expires_at <= ?", now);
+    this.#sql.run("DELETE FROM sessions WHERE expires_at <= ?", now);
+    this.#sql.run("DELETE FROM calls WHERE expires_at <= ?", now);
+    return ended.map(({ id }) => id);
+  }
+
+  /** The first time at which an entry, a tombstone or a session needs attention. */
+  nextDueAt(): number | undefined {
+    const [row] = this.#rows<{ at: number | null }>(
+      `SELECT min(at) AS at FROM (
+        SELECT min(due_at) AS at FROM entries WHERE due_at IS NOT NULL
+        UNION ALL SELECT min(expires_at) FROM calls WHERE expires_at IS NOT NULL
+        UNION ALL SELECT min(expires_at) FROM sessions
+      )`,
+    );
+    return row?.at ?? undefined;
+  }
+
+  #entries(condition: string, ...params: SqlValue[]): Entry[] {
+    const query = `SELECT entry FROM entries WHERE ${condition} ORDER BY seq`;
+    return this.#rows<{ entry: string }>(query, ...params).map(
+      ({ entry }) => JSON.parse(entry) as Entry,
+    );
+  }
+
+  #calls<Kind = Call>(condition: string, ...params: SqlValue[]): Kind[] {
+    const query = `SELECT call FROM calls WHERE ${condition}`;
+    return this.#rows<{ call: string }>(query, ...params).map(
+      ({ call }) => JSON.parse(call) as Kind,
+    );
+  }
+
+  #rows<Row>(query: string, ...params: SqlValue[]): Row[] {
+    return this.#exists ? this.#sql.run<Row>(query, ...params) : [];
+  }
+}
