@@ -128,7 +128,7 @@ export const SessionRecord = z.object({
   updatedAt: Time,
   closedAt: Time.optional(),
   closeReason: z
-    .enum(["caller", "api", "agent", "budget", "abandoned", "error", "erased"])
+    .enum(["caller", "api", "agent", "budget", "abandoned", "error", "erased", "transferred"])
     .optional(),
   takeover: z
     .object({
