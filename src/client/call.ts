@@ -13,7 +13,7 @@ import { Timer } from "../protocol/time.ts";
 import { AudioFramer, LeadIn } from "./audio-framer.ts";
 import { BURST_BYTES, Connection, type ConnectionOptions } from "./connection.ts";
 import { Emitter } from "./emitter.ts";
-import { HeldInput, type HeldState, type Input, isSpeech } from "./held-input.ts";
+import { HeldInput, type HeldState, type Input } from "./held-input.ts";
 import { type CallStatus, type CallView, ViewState } from "./view.ts";
 
 export interface CallEvents {
@@ -66,7 +66,7 @@ export class Call extends Emitter<CallEvents> {
   #settleOpen: (error?: HoldlineError) => void = () => {};
 
   static async open(options: CallOptions): Promise<Call> {
-    const { signal, clock, connectTimeoutMs = 10_000 } = options;
+    const { signal, clock } = options;
     signal?.throwIfAborted();
     const call = new Call(options);
     const leave = () => call.leave();
@@ -74,7 +74,7 @@ export class Call extends Emitter<CallEvents> {
     call.on("close", () => signal?.removeEventListener("abort", leave));
     await new Promise<void>((resolve, reject) => {
       call.#settleOpen = (error) => (error ? reject(error) : resolve());
-      call.#connection.open(connectTimeoutMs);
+      call.#connection.open();
     });
     signal?.throwIfAborted();
     clock.after(0, () => {
@@ -90,6 +90,7 @@ export class Call extends Emitter<CallEvents> {
     this.url = url;
     this.#stream = restore?.stream ?? randomHex(random, 12);
     this.#held = new HeldInput(restore?.held);
+    for (const text of this.#held.texts) this.#state.transcript.typed(text);
     this.#pace = new Timer(clock);
     this.#endDeadline = new Timer(clock);
     this.#connection = new Connection(options, {
@@ -120,7 +121,7 @@ export class Call extends Emitter<CallEvents> {
   }
 
   get view(): CallView {
-    return (this.#view ??= this.#state.snapshot(this.#unsent()));
+    return (this.#view ??= this.#state.snapshot());
   }
 
   save(): CallState {
@@ -135,6 +136,7 @@ export class Call extends Emitter<CallEvents> {
     if (text.length > LIMITS.textChars) {
       throw new HoldlineError("too_large", `A message has at most ${LIMITS.textChars} characters.`);
     }
+    this.#state.transcript.typed(text);
     this.#input({ type: "text", text });
     this.#changed();
   }
@@ -236,10 +238,6 @@ export class Call extends Emitter<CallEvents> {
     return this.#ending === "no" && !this.#outcome;
   }
 
-  #unsent(): string[] {
-    return this.#held.unreceived.flatMap((input) => ("text" in input ? input.text : []));
-  }
-
   #input(input: Input): void {
     if (!this.#takesInput) return;
     for (const frame of this.#leadIn.take()) if ("pcm" in input) this.#held.add(frame);
@@ -268,12 +266,11 @@ export class Call extends Emitter<CallEvents> {
         return this.#welcomed(frame);
       case "token":
         return;
-      case "ack": {
-        const unsent = this.#view?.unsent.length;
+      case "ack":
         this.#held.acknowledge(frame);
         if (frame.committed > this.#welcome!.committed) this.#connection.progressed();
-        return unsent && unsent !== this.#unsent().length ? this.#changed() : undefined;
-      }
+        if (this.#state.transcript.keepTyped(this.#held.texts.length)) this.#changed();
+        return;
       case "event":
         if (frame.event.seq <= this.#cursor) return;
         this.#cursor = frame.event.seq;
@@ -307,7 +304,7 @@ export class Call extends Emitter<CallEvents> {
   #park(): void {
     this.#connection.close();
     // The caller may have spoken just as the session parked.
-    if (this.#ending !== "no" || this.#held.unreceived.some(isSpeech)) this.#redial();
+    if (this.#ending !== "no" || this.#held.hasUnreceivedSpeech) this.#redial();
     else this.#setStatus("parked");
   }
 

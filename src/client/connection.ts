@@ -63,7 +63,8 @@ export class Connection {
   #retries = 0;
   #silentIntervals = 0;
   #welcomedAt: number | undefined;
-  #giveUpAt: number | undefined;
+  #everWelcomed = false;
+  #downSince: number | undefined;
   #token: "usable" | "expired" | "fetched" = "usable";
   /** When all that was sent so far would have been sent, at the steady pace. */
   #pacedUntil = 0;
@@ -90,9 +91,9 @@ export class Connection {
   }
 
   /** Dials now, in place of any socket or wait. */
-  open(timeoutMs = this.#options.reconnectTimeoutMs ?? 120_000): void {
+  open(): void {
     this.#release();
-    this.#bound(timeoutMs);
+    this.#bound();
     this.#dial();
   }
 
@@ -105,7 +106,7 @@ export class Connection {
   /** The socket did work, so its loss would begin a new outage. */
   progressed(): void {
     this.#retries = 0;
-    this.#giveUpAt = undefined;
+    this.#downSince = undefined;
   }
 
   send(frame: ClientFrame | Uint8Array): void {
@@ -118,10 +119,11 @@ export class Connection {
     this.#socket?.send(data);
   }
 
-  #bound(timeoutMs: number): void {
-    const now = this.#options.clock.now();
-    this.#giveUpAt ??= now + timeoutMs;
-    this.#outage.start(this.#giveUpAt - now, () => {
+  #bound(): void {
+    const { clock, connectTimeoutMs = 10_000, reconnectTimeoutMs = 120_000 } = this.#options;
+    const timeoutMs = this.#everWelcomed ? reconnectTimeoutMs : connectTimeoutMs;
+    this.#downSince ??= clock.now();
+    this.#outage.start(this.#downSince + timeoutMs - clock.now(), () => {
       const message = `Could not reach ${new URL(this.#options.url).host} in time.`;
       this.#listener.failed(new HoldlineError("unavailable", message));
     });
@@ -174,6 +176,7 @@ export class Connection {
     if (frame.type === "token") this.token = frame.token;
     if (frame.type === "welcome") {
       this.#welcomedAt = this.#options.clock.now();
+      this.#everWelcomed = true;
       this.#token = "usable";
       this.#outage.stop();
     }
@@ -189,10 +192,9 @@ export class Connection {
   }
 
   #drop(): void {
-    const { clock, random, reconnectTimeoutMs = 120_000 } = this.#options;
-    if (clock.now() - (this.#welcomedAt ?? Infinity) >= LASTED_MS) this.progressed();
+    const { random } = this.#options;
     this.#release();
-    this.#bound(reconnectTimeoutMs);
+    this.#bound();
     const retry = this.#retries++;
     const delayMs = retry && backoffMs(random, retry - 1, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
     this.#timer.start(delayMs, () => this.#dial());
@@ -200,6 +202,8 @@ export class Connection {
   }
 
   #release(): void {
+    const lastedMs = this.#options.clock.now() - (this.#welcomedAt ?? Infinity);
+    if (lastedMs >= LASTED_MS) this.progressed();
     this.#attempt++;
     this.#timer.stop();
     this.#socket?.close(1000, "");

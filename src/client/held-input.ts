@@ -42,9 +42,12 @@ export class HeldInput {
     this.#bytes = state.inputs.reduce((sum, input) => sum + sizeOf(input), 0);
   }
 
-  /** What the server has not said that it has. */
-  get unreceived(): Input[] {
-    return this.state.inputs.filter(({ seq }) => seq > this.#received);
+  get hasUnreceivedSpeech(): boolean {
+    return this.state.inputs.some((input) => input.seq > this.#received && isSpeech(input));
+  }
+
+  get texts(): string[] {
+    return this.state.inputs.flatMap((input) => ("text" in input ? input.text : []));
   }
 
   add(input: Input): void {
@@ -113,7 +116,7 @@ export class HeldInput {
   }
 }
 
-export function isSpeech(input: Input): boolean {
+function isSpeech(input: Input): boolean {
   return input.type === "audio" ? !input.silent : input.type === "text";
 }
 

@@ -27,7 +27,7 @@ export interface UseCall extends Omit<CallView, "status"> {
   media?: VoiceView;
 }
 
-const EMPTY = { transcript: [], unsent: [], receipts: [], confirmations: [] };
+const EMPTY = { transcript: [], receipts: [], confirmations: [] };
 
 /**
  * Joins `session`, and joins anew only when its `url` changes. Unmounting leaves the call without

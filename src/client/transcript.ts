@@ -6,7 +6,7 @@ export interface TranscriptLine {
   turn: number;
   role: Speaker;
   text: string;
-  /** False while the line is a caption, which may still grow, change or go. */
+  /** False until the journal has it: a caption may still grow, change or go. */
   final: boolean;
   /** The agent or operator who spoke. */
   name?: string;
@@ -19,10 +19,27 @@ export interface TranscriptLine {
 /** Captions and utterances in spoken order. A line that changes is replaced, never mutated. */
 export class Transcript {
   readonly #turns = new Map<number, TranscriptLine[]>();
+  /** Messages that were typed here and are not journaled yet, each with a guess at its turn. */
+  #typed: TranscriptLine[] = [];
   #lastId = 0;
+  #lastAsked = 0;
+  #lastAnswered = 0;
 
   lines(): TranscriptLine[] {
-    return [...this.#turns].toSorted(([a], [b]) => a - b).flatMap(([, lines]) => lines);
+    const typed = this.#typed.map((line) =>
+      line.turn > this.#lastAsked ? line : { ...line, turn: this.#lastAsked + 1 },
+    );
+    return [...typed, ...[...this.#turns.values()].flat()].toSorted((a, b) => a.turn - b.turn);
+  }
+
+  typed(text: string): void {
+    const turn = this.#lastAnswered + 1;
+    this.#typed.push({ id: String(++this.#lastId), turn, role: "user", text, final: false });
+  }
+
+  /** All but the last `count` messages are committed, perhaps redacted. True if any was shown. */
+  keepTyped(count: number): boolean {
+    return this.#typed.splice(0, this.#typed.length - count).length > 0;
   }
 
   caption(turn: number, role: Speaker, text: string): void {
@@ -30,11 +47,17 @@ export class Transcript {
     this.#put({ turn, role, text: (caption?.text ?? "") + text, final: false }, caption);
   }
 
-  utterance({ turn, role, text, name, interrupted, continues }: EventOf<"utterance">): void {
+  utterance(event: EventOf<"utterance">): void {
+    const { turn, role, text, via, name, interrupted, continues } = event;
     const caption = this.#find(turn, role, false);
     const earlier = continues && this.#find(turn, role, true);
-    if (!earlier) return this.#put({ turn, role, text, name, interrupted, final: true }, caption);
-    this.#put({ ...earlier, text: earlier.text + text }, earlier);
+    if (role === "user") this.#lastAsked = Math.max(this.#lastAsked, turn);
+    if (!earlier) {
+      const ours = via === "text" && role !== "agent" && this.#typed[0]?.text === text;
+      const id = ours ? this.#typed.shift()?.id : undefined;
+      return this.#put({ turn, role, text, name, interrupted, final: true }, caption, id);
+    }
+    this.#put({ ...earlier, text: `${earlier.text} ${text}` }, earlier);
     this.#remove(turn, (line) => line === caption);
   }
 
@@ -45,6 +68,8 @@ export class Transcript {
   }
 
   retract(fromTurn: number): void {
+    this.#lastAnswered = Math.min(this.#lastAnswered, fromTurn - 1);
+    this.#typed = this.#typed.map((line) => ({ ...line, turn: Math.min(line.turn, fromTurn) }));
     for (const turn of this.#turns.keys()) {
       if (turn >= fromTurn) this.#remove(turn, (line) => !line.final);
     }
@@ -54,10 +79,15 @@ export class Transcript {
     return this.#turns.get(turn)?.findLast((line) => line.role === role && line.final === final);
   }
 
-  #put(line: Omit<TranscriptLine, "id">, replaced: TranscriptLine | undefined): void {
+  #put(
+    line: Omit<TranscriptLine, "id">,
+    replaced: TranscriptLine | undefined,
+    id = replaced?.id,
+  ): void {
+    if (line.role === "agent") this.#lastAnswered = Math.max(this.#lastAnswered, line.turn);
     const lines = this.#turns.get(line.turn) ?? [];
     this.#turns.set(line.turn, lines);
-    const placed = { ...line, id: replaced?.id ?? String(++this.#lastId) };
+    const placed = { ...line, id: id ?? String(++this.#lastId) };
     if (replaced) lines[lines.indexOf(replaced)] = placed;
     // A question may be transcribed after its answer has begun.
     else if (line.role === "user" && !lines.some(({ role }) => role === "user"))

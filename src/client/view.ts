@@ -30,8 +30,6 @@ export interface CallView {
   /** The place in the waiting line, while `state` is `queued`. */
   queuePosition?: number;
   transcript: TranscriptLine[];
-  /** Typed messages that have not reached the session yet. */
-  unsent: string[];
   /** The latest receipt of each action. */
   receipts: CallReceipt[];
   confirmations: Confirmation[];
@@ -40,32 +38,30 @@ export interface CallView {
   error?: ErrorBody;
 }
 
-type Facts = Omit<CallView, "transcript" | "unsent" | "receipts" | "confirmations">;
+type Facts = Omit<CallView, "transcript" | "receipts" | "confirmations">;
 
 /** Folds what the server says into a `CallView`. */
 export class ViewState {
   readonly facts: Facts = { status: "connecting" };
   /** Answers to confirmations, kept until the journal shows that they arrived. */
   readonly answers = new Map<string, boolean>();
-  readonly #transcript = new Transcript();
+  readonly transcript = new Transcript();
   readonly #receipts = new Map<string, CallReceipt>();
 
-  welcome({ state, agent, received, committed }: Welcome): void {
+  welcome({ state, agent }: Welcome): void {
     Object.assign(this.facts, { state, agent });
-    // The session holds nothing provisional, perhaps after a crash: a replay will caption it anew.
-    if (received === committed) this.#transcript.retract(0);
   }
 
   signal(signal: Signal): void {
-    if (signal.type === "caption") this.#transcript.caption(signal.turn, signal.role, signal.text);
-    if (signal.type === "retract") this.#transcript.retract(signal.turn);
+    if (signal.type === "caption") this.transcript.caption(signal.turn, signal.role, signal.text);
+    if (signal.type === "retract") this.transcript.retract(signal.turn);
     if (signal.type === "queue") this.facts.queuePosition = signal.position;
   }
 
   event(event: SessionEvent): void {
     const { facts } = this;
-    if (event.type === "utterance") this.#transcript.utterance(event);
-    if (event.type === "answer.cut") this.#transcript.cut(event);
+    if (event.type === "utterance") this.transcript.utterance(event);
+    if (event.type === "answer.cut") this.transcript.cut(event);
     if (event.type === "handoff") facts.agent = event.to;
     if (event.type === "state") {
       facts.state = event.state;
@@ -83,12 +79,12 @@ export class ViewState {
     }
   }
 
-  snapshot(unsent: string[]): CallView {
+  snapshot(): CallView {
     const receipts = [...this.#receipts.values()];
     const confirmations = receipts
       .flatMap((receipt) => confirmationOf(receipt) ?? [])
       .filter(({ approvalId }) => this.facts.status !== "closed" && !this.answers.has(approvalId));
-    return { ...this.facts, transcript: this.#transcript.lines(), unsent, receipts, confirmations };
+    return { ...this.facts, transcript: this.transcript.lines(), receipts, confirmations };
   }
 }
 

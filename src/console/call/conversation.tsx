@@ -30,12 +30,6 @@ export function Conversation({ demo }: { demo: DemoCall }) {
       onScroll={onScroll}
     >
       {entries(demo)}
-      {demo.unsent.map((text, index) => (
-        <div key={index} class="speech user unsent">
-          <span class="speaker">{demo.status === "connected" ? "You" : "You · held"}</span>
-          <p dir="auto">{text}</p>
-        </div>
-      ))}
       <LastWord demo={demo} />
     </div>
   );
@@ -88,7 +82,7 @@ function Receipt({ receipt, demo }: { receipt: CallReceipt; demo: DemoCall }) {
 }
 
 function LastWord({ demo }: { demo: DemoCall }) {
-  const { status, error, active, transcript, unsent } = demo;
+  const { status, error, active, transcript } = demo;
   if (status === "reconnecting") {
     return (
       <Note tone="warn" icon="offline">
@@ -105,7 +99,7 @@ function LastWord({ demo }: { demo: DemoCall }) {
       </Note>
     );
   }
-  return transcript.length + unsent.length === 0 ? (
+  return transcript.length === 0 ? (
     <p class="empty">The agent waits for you to speak first.</p>
   ) : null;
 }

@@ -1,0 +1,66 @@
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { promisify } from "node:util";
+import { gzipSync } from "node:zlib";
+import { build } from "esbuild";
+import { expect, onTestFinished, test } from "vitest";
+import { WebSocketServer } from "ws";
+import { connect } from "../../src/client/node.ts";
+import { REPORT } from "./scripted-server.ts";
+
+async function listen() {
+  const http = createServer();
+  await once(http.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void http.close());
+  return { http, url: `http://127.0.0.1:${(http.address() as AddressInfo).port}/socket` };
+}
+
+test("the browser build, media and all, is at most 12 KB gzipped", async () => {
+  const { outputFiles } = await build({
+    stdin: { contents: 'export * from "holdline/client"', resolveDir: import.meta.dirname },
+    conditions: ["holdline-source"],
+    bundle: true,
+    minify: true,
+    format: "esm",
+    write: false,
+  });
+  expect(outputFiles[0]!.text).toContain("registerProcessor");
+  expect(gzipSync(outputFiles[0]!.contents).length).toBeLessThanOrEqual(12_000);
+});
+
+test("a Node with no WebSocket of its own makes a call, and exits by itself", async () => {
+  const { http, url } = await listen();
+  new WebSocketServer({ server: http }).on("connection", (socket) => {
+    const send = (frame: object) => socket.send(JSON.stringify(frame));
+    socket.on("message", (data: Buffer) => {
+      if (data.includes("hello")) {
+        send({ type: "welcome", received: 0, committed: 0, newStream: true });
+        socket.send(Uint8Array.of(7, 0));
+      } else {
+        send({ type: "event", event: { type: "closed", seq: 1, report: REPORT } });
+        send({ type: "bye", reason: "closed" });
+      }
+    });
+  });
+  const program = `
+    import { connect } from "holdline/client";
+    const call = await connect({ url: ${JSON.stringify(url)}, token: "t" });
+    call.on("audio", (pcm) => console.log(pcm[0]));
+    console.log((await call.end()).reason);`;
+  const flags = [
+    "--no-experimental-websocket",
+    "--conditions=holdline-source",
+    "--input-type=module",
+  ];
+  const { stdout } = await promisify(execFile)(process.execPath, [...flags, "-e", program]);
+  expect(stdout).toBe("7\ncaller\n");
+});
+
+test("in Node, a refused upgrade keeps its code", async () => {
+  const { http, url } = await listen();
+  const error = { code: "not_found", message: "No such route." };
+  http.on("request", (_, response) => response.writeHead(404).end(JSON.stringify({ error })));
+  await expect(connect({ url, token: "t" })).rejects.toMatchObject(error);
+});
