@@ -1,0 +1,69 @@
+import type { Hono } from "hono";
+import type { JWK } from "jose";
+import { grantJwks } from "../src/define/grants.ts";
+import type { App } from "../src/define/types.ts";
+import { credentialFromEnv } from "../src/gemini/index.ts";
+import { createApi } from "../src/http/api.ts";
+import type { Services } from "../src/http/services.ts";
+import { createTokens } from "../src/http/tokens.ts";
+import { MINUTE_MS, systemClock } from "../src/protocol/time.ts";
+import { AdmissionObject } from "./admission.ts";
+import { secrets, type WorkerEnv } from "./environment.ts";
+import { admissionOf, directoryOf, ledgerAt, ledgerGrantKeys, sessionStub } from "./objects.ts";
+import { type ObjectClass, remote } from "./rpc.ts";
+import { log } from "./runtime.ts";
+import { handOver, SessionObject } from "./session.ts";
+import { refuseSocket } from "./sockets.ts";
+
+export interface Gateway {
+  Session: ObjectClass;
+  Admission: ObjectClass;
+  /** The Worker's default export. It also mounts in a Hono app: `app.route("/voice", routes)`. */
+  routes: Hono;
+}
+
+/** The public Worker: routes, Sessions, tools and the model's credentials. */
+export function createGateway(app: App): Gateway {
+  const known = new WeakMap<WorkerEnv, Services>();
+  const api = createApi((context) => {
+    const env = context.env as WorkerEnv;
+    const services = known.get(env) ?? servicesOn(env, app);
+    known.set(env, services);
+    return services;
+  }, log);
+  return {
+    Session: class Session extends SessionObject {
+      protected readonly app = app;
+    },
+    Admission: AdmissionObject,
+    routes: api,
+  };
+}
+
+function servicesOn(env: WorkerEnv, app: App): Services {
+  // Only Sessions seal, but a gateway that could hold no call should not start one.
+  secrets(env, "HOLDLINE_SEALING_SECRET");
+  const signingSecrets = secrets(env, "HOLDLINE_SIGNING_SECRET");
+  let published: { keys: JWK[]; until: number } | undefined;
+  return {
+    app,
+    log,
+    adminKeys: secrets(env, "HOLDLINE_ADMIN_KEY"),
+    tokens: createTokens(secrets(env, "HOLDLINE_TOKEN_SECRET"), systemClock),
+    directory: (tenant) => directoryOf(env, tenant),
+    ledger: (address) => ledgerAt(env, address),
+    session: (tenant, id, location) => remote(() => sessionStub(env, tenant, id, location)),
+    admission: (route) => admissionOf(env, route),
+    platform: ({ credential: name, region }) => credentialFromEnv(env, { name, region }).platform,
+    // Anyone may ask, so the answer is kept: the ledger Worker hears of it once a minute.
+    async grantKeys() {
+      if (published && systemClock.now() < published.until) return published.keys;
+      const { keys } = await grantJwks(signingSecrets, "holdline-gateway");
+      keys.push(...(await ledgerGrantKeys(env)));
+      published = { keys, until: systemClock.now() + MINUTE_MS };
+      return keys;
+    },
+    handOver: (ticket, request) => handOver(env, ticket, request),
+    refuseSocket,
+  };
+}

@@ -1,0 +1,70 @@
+import { grantJwks } from "../src/define/grants.ts";
+import type { App } from "../src/define/types.ts";
+import { Directory } from "../src/directory/directory.ts";
+import { Ledger } from "../src/ledger/ledger.ts";
+import { errorBody } from "../src/protocol/errors.ts";
+import { systemRandom } from "../src/protocol/ids.ts";
+import type { Handover } from "../src/protocol/ledger-api.ts";
+import { backoffMs, MINUTE_MS, SECOND_MS } from "../src/protocol/time.ts";
+import { sealerOf, secrets, spanExporterOf, type WorkerEnv, workPorts } from "./environment.ts";
+import { directoryOf, ledgerAt } from "./objects.ts";
+import { type ObjectClass, outcomeOf, Shell } from "./rpc.ts";
+import { log, platformFetch, runtimeOn } from "./runtime.ts";
+
+const DEAD_LETTER_SUFFIX = "-dead";
+
+export interface LedgerWorker {
+  Ledger: ObjectClass;
+  Directory: ObjectClass;
+  /** The Worker's default export: the consumer of the Queue and of its dead letters. */
+  consumer: { queue(batch: MessageBatch<Handover>, env: object): Promise<void> };
+}
+
+/** The private Worker: actions, the business's credentials and each tenant's Directory. */
+export function createLedger(app: App): LedgerWorker {
+  class LedgerObject extends Shell<WorkerEnv, Ledger> {
+    protected createRules(): Ledger {
+      const { env } = this;
+      return new Ledger(runtimeOn(this.ctx.storage), {
+        app,
+        work: workPorts(env, "holdline-ledger"),
+        directory: (tenant) => directoryOf(env, tenant),
+        exportSpans: spanExporterOf(env),
+      });
+    }
+  }
+  return { Ledger: LedgerObject, Directory: DirectoryObject, consumer: { queue: consume } };
+}
+
+class DirectoryObject extends Shell<WorkerEnv, Directory> {
+  protected createRules(): Directory {
+    const ports = { sealer: sealerOf(this.env), fetch: platformFetch };
+    return new Directory(runtimeOn(this.ctx.storage), ports);
+  }
+
+  /** The public half of this Worker's signing keys. It doubles as the check of its secrets. */
+  grantKeys() {
+    return outcomeOf(async () => {
+      secrets(this.env, "HOLDLINE_SEALING_SECRET");
+      const signingSecrets = secrets(this.env, "HOLDLINE_SIGNING_SECRET");
+      return (await grantJwks(signingSecrets, "holdline-ledger")).keys;
+    });
+  }
+}
+
+/** Each message stands alone, so that one Ledger's trouble does not repeat its neighbours' work. */
+async function consume({ queue, messages }: MessageBatch<Handover>, env: object): Promise<void> {
+  const deliver = async (message: Message<Handover>) => {
+    const { body, attempts } = message;
+    try {
+      const ledger = ledgerAt(env as WorkerEnv, body.address);
+      await (queue.endsWith(DEAD_LETTER_SUFFIX) ? ledger.deadLetter(body) : ledger.wake(body));
+      message.ack();
+    } catch (error) {
+      log("handover_failed", { queue, attempts, ...errorBody(error) });
+      const waitMs = backoffMs(systemRandom, attempts - 1, 2 * SECOND_MS, 10 * MINUTE_MS);
+      message.retry({ delaySeconds: Math.ceil(waitMs / SECOND_MS) });
+    }
+  };
+  await Promise.all(messages.map(deliver));
+}

@@ -1,0 +1,87 @@
+import type { App } from "../src/define/types.ts";
+import { createModelGateway, credentialFromEnv } from "../src/gemini/index.ts";
+import { reported } from "../src/http/errors.ts";
+import { createTokens, type Ticket } from "../src/http/tokens.ts";
+import type { Handover } from "../src/protocol/ledger-api.ts";
+import type { ModelGateway } from "../src/protocol/model.ts";
+import type { Route } from "../src/protocol/policy.ts";
+import { systemClock as clock } from "../src/protocol/time.ts";
+import { Session } from "../src/session/session.ts";
+import { serveSocket } from "../src/session/socket-caller.ts";
+import {
+  binding,
+  sealerOf,
+  secrets,
+  spanExporterOf,
+  type WorkerEnv,
+  workPorts,
+} from "./environment.ts";
+import { admissionOf, directoryOf, ledgerAt, sessionStub } from "./objects.ts";
+import { Shell, unreachable } from "./rpc.ts";
+import { log, platformFetch, runtimeOn } from "./runtime.ts";
+import { acceptSocket, dial, refuseSocket } from "./sockets.ts";
+
+const TICKET_HEADER = "holdline-ticket";
+
+/** The object is reached only through its binding, so it can believe the ticket. */
+export function handOver(env: WorkerEnv, ticket: Ticket, request: Request): Promise<Response> {
+  const headers = new Headers(request.headers);
+  headers.set(TICKET_HEADER, encodeURIComponent(JSON.stringify(ticket)));
+  const { tenant, sessionId } = ticket.claims;
+  return sessionStub(env, tenant, sessionId).fetch(request, { headers }).catch(unreachable);
+}
+
+export abstract class SessionObject extends Shell<WorkerEnv, Session> {
+  protected abstract readonly app: App;
+  protected dial = dial;
+  #gateway: ModelGateway | undefined;
+
+  protected createRules(): Session {
+    const { env, ctx } = this;
+    return new Session(runtimeOn(ctx.storage), {
+      app: this.app,
+      sealer: sealerOf(env),
+      work: workPorts(env, "holdline-gateway"),
+      models: (route) => this.#models(route),
+      admission: (route) => admissionOf(env, route),
+      ledger: (address) => ledgerAt(env, address),
+      directory: (tenant) => directoryOf(env, tenant),
+      async enqueue(handover) {
+        await (binding(env, "HOLDLINE_COMPENSATION") as Queue<Handover>).send(handover);
+      },
+      exportSpans: spanExporterOf(env),
+      restart: () => ctx.abort("A commit failed."),
+    });
+  }
+
+  override fetch(request: Request): Response {
+    const ticket = decodeURIComponent(request.headers.get(TICKET_HEADER) ?? "");
+    const { claims, expiresAt } = JSON.parse(ticket) as Ticket;
+    const { tenant, userId, sessionId, role, name } = claims;
+    try {
+      const origin = request.headers.get("origin") ?? undefined;
+      this.rules.admit({ tenantId: tenant.id, userId, sessionId }, origin);
+    } catch (error) {
+      return refuseSocket(reported(error, log), request);
+    }
+    const tokens = createTokens(secrets(this.env, "HOLDLINE_TOKEN_SECRET"), clock);
+    const { socket, response } = acceptSocket(request);
+    serveSocket(this.rules, socket, {
+      clock,
+      role,
+      name,
+      tokenExpiresAt: expiresAt,
+      mintToken: () => tokens.mint(claims),
+    });
+    return response;
+  }
+
+  /** A session keeps one route for life, and its gateway holds the Vertex access token. */
+  #models({ credential: name, region }: Route): ModelGateway {
+    const ports = { dial: this.dial, fetch: platformFetch, clock };
+    return (this.#gateway ??= createModelGateway(
+      credentialFromEnv(this.env, { name, region }),
+      ports,
+    ));
+  }
+}

@@ -1,0 +1,23 @@
+import { agent, type Agent, defineApp } from "holdline";
+import { refundOrder, reserveReplacement, sendConfirmation, shipReplacement } from "./actions.ts";
+import { getOrder, watchCamera, watchPrice } from "./tools.ts";
+
+const MANNER = "You work for an online shop, and are on a call. Answer in a sentence or two.";
+
+const support: Agent = agent({
+  name: "support",
+  description: "Looks up orders, replaces damaged goods and watches prices.",
+  instruction: `${MANNER} Help with orders. For a replacement, reserve it and then ship it: the caller is asked to confirm. Hand refunds to billing.`,
+  tools: [getOrder, reserveReplacement, shipReplacement, watchPrice, watchCamera],
+  handoffs: [() => billing],
+});
+
+const billing = agent({
+  name: "billing",
+  description: "Refunds orders, and confirms by email.",
+  instruction: `${MANNER} Look an order up before you refund it. If a refund waits for approval, give the caller its reference. Hand anything else to support.`,
+  tools: [getOrder, refundOrder, sendConfirmation],
+  handoffs: [support],
+});
+
+export default defineApp({ agents: [support, billing], config: { humanTakeover: true } });

@@ -1,0 +1,65 @@
+import { existsSync, readFileSync } from "node:fs";
+import { Command, InvalidArgumentError } from "commander";
+
+const PARENT_CHECK_MS = 100;
+
+interface DevOptions {
+  port: number;
+  state: string;
+  config: string;
+  ledgerConfig?: string;
+  basePath: string;
+  json?: boolean;
+}
+
+export const devCommand = new Command("dev")
+  .description("Run both Workers on this machine, with a page to call them from.")
+  .option("--port <number>", "the port on 127.0.0.1; 0 takes a free one", parsePort, 8787)
+  .option("--state <folder>", "where storage and generated secrets are kept", ".holdline")
+  .option("--config <file>", "the gateway's wrangler config", "wrangler.toml")
+  .option("--ledger-config <file>", "the ledger's (default: wrangler.ledger.toml beside it)")
+  .option("--base-path <path>", "where your app mounts Holdline's routes", "")
+  .option("--json", "print one line of JSON when ready")
+  .action(dev);
+
+function parsePort(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) < 65_536) return Number(text);
+  throw new InvalidArgumentError("Use a number from 0 to 65535.");
+}
+
+async function dev({ state, json, ...options }: DevOptions): Promise<void> {
+  if (process.env.npm_lifecycle_event) exitWithLauncher();
+  // Loaded here, so that other commands start without Miniflare.
+  const { startStack } = await import("../testing/stack.ts");
+  const stack = await startStack({
+    ...options,
+    stateDir: state,
+    ambientEnv: true,
+    onLog: (line) => console.error(line),
+  });
+  await stack.api.call("GET /health", undefined, { key: null });
+
+  const { url, simulated, stateDir } = stack;
+  const consoleUrl = `${url}${options.basePath}/console#key=${await stack.apiKey()}`;
+  if (json) return console.log(JSON.stringify({ url, consoleUrl, simulated, stateDir }));
+  const model = simulated ? "the simulator (set GEMINI_API_KEY for the real one)" : "Gemini";
+  console.log(`Holdline is running.
+
+  Call     ${url}
+  Console  ${consoleUrl}
+  Model    ${model}
+  State    ${stateDir}
+`);
+}
+
+/** npm cannot pass a SIGKILL on, and this process would be left holding the port. */
+function exitWithLauncher(): void {
+  const lineage = () => {
+    // Linux's sh stays between npm and this process. A status line ends `(name) state parent …`.
+    const status = `/proc/${process.ppid}/stat`;
+    const fields = existsSync(status) ? readFileSync(status, "utf8").split(") ").at(-1) : "";
+    return `${process.ppid} ${fields?.split(" ")[1]}`;
+  };
+  const atStart = lineage();
+  setInterval(() => lineage() === atStart || process.exit(1), PARENT_CHECK_MS).unref();
+}

@@ -1,0 +1,148 @@
+/** Lists come from the Directory's copies. One action, and every act on it, goes to its Ledger. */
+import { z } from "zod";
+import type { ActionSummary } from "../protocol/directory-api.ts";
+import { ActionQuery, InboxQuery, TaskQuery } from "../protocol/directory-operations.ts";
+import {
+  ActionRecord,
+  InboxItem,
+  pageOf,
+  TaskRecord,
+  TaskSummary,
+} from "../protocol/directory-records.ts";
+import {
+  type LedgerForOperators,
+  type OperatorAct,
+  RESOLUTIONS,
+} from "../protocol/ledger-operations.ts";
+import type { Json } from "../protocol/ports.ts";
+import { endpoint, type TenantCall } from "./endpoint.ts";
+
+const Note = z.strictObject({ note: z.string().max(1000).optional() });
+/** The body has been parsed from JSON, so any value in it is JSON. */
+const Result = (z.unknown() as z.ZodType<Json>).optional();
+
+/** Runs an operator's verb at the Ledger of the action that the path names. */
+function atLedger<Body extends z.infer<typeof Note>>(
+  verb: (ledger: LedgerForOperators, act: Body & OperatorAct) => Promise<ActionSummary>,
+) {
+  return async ({ services, directory, id, body, by }: TenantCall<unknown, Body>) => {
+    const { address } = await directory.getAction(id);
+    return verb(services.ledger(address), { ...body, actionId: id, by });
+  };
+}
+
+export const actionRoutes = [
+  endpoint({
+    route: "GET /v1/tasks",
+    operationId: "listTasks",
+    summary: "List business tasks, newest first.",
+    access: ["read"],
+    query: TaskQuery,
+    returns: pageOf(TaskSummary),
+    handle: ({ directory, query }) => directory.listTasks(query),
+  }),
+  endpoint({
+    route: "GET /v1/tasks/{id}",
+    operationId: "getTask",
+    summary: "One task, with its sessions, actions, approvals, compensation and cost.",
+    access: ["read"],
+    returns: TaskRecord,
+    handle: ({ directory, id }) => directory.getTask(id),
+  }),
+  endpoint({
+    route: "GET /v1/inbox",
+    operationId: "listInbox",
+    summary: "List the approvals, escalations and takeovers that wait for a person.",
+    access: ["read"],
+    query: InboxQuery,
+    returns: pageOf(InboxItem),
+    handle: ({ directory, query }) => directory.inbox(query),
+  }),
+  endpoint({
+    route: "GET /v1/actions",
+    operationId: "listActions",
+    summary: "List actions, newest first. With `from` and `to`, this exports a period.",
+    access: ["read"],
+    query: ActionQuery,
+    returns: pageOf(ActionRecord),
+    handle: ({ directory, query }) => directory.listActions(query),
+  }),
+  endpoint({
+    route: "GET /v1/actions/{id}",
+    operationId: "getAction",
+    summary: "One action, as its Ledger has it now.",
+    access: ["read"],
+    returns: ActionRecord,
+    async handle({ services, directory, id }) {
+      const copy = await directory.getAction(id);
+      const { actions } = await services.ledger(copy.address).inspect();
+      return actions.find((action) => action.id === id) ?? copy;
+    },
+  }),
+  endpoint({
+    route: "GET /v1/actions/{id}/ledger",
+    operationId: "inspectLedger",
+    summary: "Inspect the Ledger of an action's business object: every step, deadline and message.",
+    access: ["read"],
+    returns: z.object({
+      actions: z.array(ActionRecord),
+      deadlines: z.array(z.object({ name: z.string(), at: z.number() })),
+      outbox: z.array(z.object({ key: z.string(), attempts: z.int(), dueAt: z.number() })),
+    }),
+    handle: async ({ services, directory, id }) =>
+      services.ledger((await directory.getAction(id)).address).inspect(),
+  }),
+  endpoint({
+    route: "POST /v1/approvals/{id}",
+    operationId: "decideApproval",
+    summary: "Approve or reject an action, with exactly the arguments that the approval shows.",
+    access: ["operate"],
+    audit: "approval.decide",
+    body: Note.extend({ approved: z.boolean() }),
+    returns: ActionRecord,
+    async handle({ services, directory, id: approvalId, body, by }) {
+      const { id: actionId, address } = await directory.actionOfApproval(approvalId);
+      return services.ledger(address).decide({ ...body, actionId, approvalId, by });
+    },
+  }),
+  endpoint({
+    route: "POST /v1/actions/{id}/resolve",
+    operationId: "resolveAction",
+    summary: "Resolve an escalation, or compensate an action that succeeded.",
+    access: ["operate"],
+    audit: "action.resolve",
+    body: Note.extend({ resolution: z.enum(RESOLUTIONS), result: Result }),
+    returns: ActionRecord,
+    handle: atLedger((ledger, act) => ledger.resolve(act)),
+  }),
+  endpoint({
+    route: "POST /v1/actions/{id}/settle",
+    operationId: "settleAction",
+    summary: "Report the outcome of an action that its destination had accepted as pending.",
+    access: ["operate"],
+    audit: "action.settle",
+    body: Note.extend({ outcome: z.enum(["succeeded", "declined"]), result: Result }),
+    returns: ActionRecord,
+    handle: atLedger((ledger, act) => ledger.settle(act)),
+  }),
+  endpoint({
+    route: "POST /v1/actions/{id}/reopen",
+    operationId: "reopenAction",
+    summary: "Open a new generation: the next request for this step is a new effect.",
+    access: ["operate"],
+    audit: "action.reopen",
+    body: Note,
+    returns: ActionRecord,
+    handle: atLedger((ledger, act) => ledger.openGeneration(act)),
+  }),
+  endpoint({
+    route: "POST /v1/actions/{id}/duplicate",
+    operationId: "reportDuplicate",
+    summary: "Report that the effect happened once too often. This applies the brake.",
+    access: ["operate"],
+    audit: "action.duplicate",
+    body: Note,
+    returns: ActionRecord,
+    handle: atLedger((ledger, act) => ledger.reportDuplicate(act)),
+  }),
+];

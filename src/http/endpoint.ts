@@ -1,0 +1,168 @@
+/** One description of a route gives its validation, its access rule and its OpenAPI entry. */
+import type { OpenAPIHono, RouteConfig } from "@hono/zod-openapi";
+import type { Context, MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { z } from "zod";
+import {
+  type Access,
+  type DirectoryOperations,
+  type Idempotency,
+  IdempotencyKey,
+} from "../protocol/directory-operations.ts";
+import type { Scope } from "../protocol/directory-records.ts";
+import { errorBody, HoldlineError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Json } from "../protocol/ports.ts";
+import { authenticateAdmin, authenticateTenant } from "./authentication.ts";
+import { ErrorResponse } from "./errors.ts";
+import type { Services } from "./services.ts";
+
+export interface ApiEnv {
+  Variables: { holdlineAccess: Access };
+}
+
+export interface Call<Query = unknown, Body = unknown> {
+  services: Services;
+  context: Context;
+  /** The path's `{id}`. */
+  id: string;
+  query: Query;
+  body: Body;
+  idempotency: Idempotency | undefined;
+}
+
+export interface TenantCall<Query = unknown, Body = unknown> extends Call<Query, Body>, Access {
+  /** The name of the key. */
+  by: string;
+  directory: DirectoryOperations;
+}
+
+interface Description<Query, Body, Result> {
+  route: `${"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} /${string}`;
+  operationId: string;
+  summary: string;
+  query?: z.ZodObject & z.ZodType<Query>;
+  body?: z.ZodType<Body>;
+  /** A schema for JSON, or the media type of a `Response` that the handler makes itself. */
+  returns: z.ZodType<Result> | `${string}/${string}`;
+  /** Answers 201, and takes an `Idempotency-Key`. */
+  creates?: boolean;
+}
+
+type Answer<Result> = NoInfer<Result> | Response | Promise<NoInfer<Result> | Response>;
+
+export interface Endpoint extends Description<unknown, unknown, unknown> {
+  /** Any one of the scopes is enough. */
+  access: "public" | "admin" | readonly Scope[];
+  handle(call: Call, access: Access): unknown;
+}
+
+export const Done = z.object({ ok: z.literal(true) }).meta({ id: "Done" });
+export const DONE = { ok: true } as const;
+
+/** A route for a tenant's keys. It can name no other tenant, since the key alone says which. */
+export function endpoint<Query, Body, Result>(
+  spec: Description<Query, Body, Result> & {
+    access: readonly Scope[];
+    /** Records the call under this name in the audit log, for acts that the Directory does not see. */
+    audit?: string;
+    handle(call: TenantCall<Query, Body>): Answer<Result>;
+  },
+): Endpoint {
+  return {
+    ...spec,
+    async handle(call: Call<Query, Body>, access) {
+      const by = access.key.name;
+      const directory = call.services.directory(access.tenant);
+      const result = await spec.handle({ ...call, ...access, by, directory });
+      if (!spec.audit) return result;
+      // The act is done, and its object has recorded who did it: an error now would invite a repeat.
+      await directory.recordAct({ by, act: spec.audit, subject: call.id }).catch((error) => {
+        call.services.log("audit_failed", { by, act: spec.audit ?? "", ...errorBody(error) });
+      });
+      return result;
+    },
+  };
+}
+
+export function endpointWithoutTenant<Query, Body, Result>(
+  spec: Description<Query, Body, Result> & {
+    access: "public" | "admin";
+    handle(call: Call<Query, Body>): Answer<Result>;
+  },
+): Endpoint {
+  return spec;
+}
+
+const limitBody = bodyLimit({
+  maxSize: LIMITS.requestBodyBytes,
+  onError() {
+    throw new HoldlineError("too_large", `A body holds at most ${LIMITS.requestBodyBytes} bytes.`);
+  },
+});
+
+const PathId = z.object({ id: z.string().min(1).max(200) });
+const CreationHeaders = z.object({ "idempotency-key": IdempotencyKey.optional() });
+const json = (schema: z.ZodType) => ({ "application/json": { schema } });
+
+function routeConfig(spec: Endpoint): RouteConfig {
+  const { route, operationId, summary, access, query, body, returns, creates } = spec;
+  const [method = "", path = ""] = route.split(" ");
+  const keyed = typeof access === "string" ? [] : access.map((scope) => ({ apiKey: [scope] }));
+  return {
+    method: method.toLowerCase() as RouteConfig["method"],
+    path,
+    operationId,
+    summary,
+    security: access === "admin" ? [{ adminKey: [] }] : keyed,
+    request: {
+      params: path.includes("{id}") ? PathId : undefined,
+      headers: creates ? CreationHeaders : undefined,
+      query,
+      body: body && { required: true, content: json(body) },
+    },
+    responses: {
+      [creates ? 201 : 200]: {
+        description: summary,
+        content:
+          typeof returns === "string" ? { [returns]: { schema: z.string() } } : json(returns),
+      },
+      default: { description: "A coded error.", content: json(ErrorResponse) },
+    },
+  };
+}
+
+/** Middleware goes on each route, never on a wildcard, so that a host app's routes are left alone. */
+export function mount(
+  api: OpenAPIHono<ApiEnv>,
+  spec: Endpoint,
+  servicesOf: (context: Context) => Services,
+): void {
+  const guard: MiddlewareHandler<ApiEnv> = async (context, next) => {
+    const services = servicesOf(context);
+    const request = context.req.raw;
+    if (spec.access === "admin") authenticateAdmin(services, request);
+    else if (spec.access !== "public") {
+      context.set("holdlineAccess", await authenticateTenant(services, request, spec.access));
+    }
+    await next();
+  };
+
+  const config: RouteConfig = { ...routeConfig(spec), middleware: [guard, limitBody] };
+  api.openapi(config, async (context: Context<ApiEnv>) => {
+    const valid = (part: "query" | "json") => context.req.valid(part as never) as Json;
+    const key = context.req.header("idempotency-key");
+    const call = {
+      services: servicesOf(context),
+      context,
+      id: context.req.param("id") ?? "",
+      query: valid("query"),
+      body: valid("json"),
+      idempotency: key === undefined ? undefined : { key, request: valid("json") },
+    };
+    const result = await spec.handle(call, context.get("holdlineAccess"));
+    if (result instanceof Response) return result;
+    const headers = { "cache-control": "no-store" };
+    return Response.json(result, { status: spec.creates ? 201 : 200, headers });
+  });
+}

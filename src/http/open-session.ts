@@ -1,0 +1,75 @@
+/** Opens a session for any kind of caller. Nothing is stored until everything has been checked. */
+import { z } from "zod";
+import { checkSession } from "../define/config.ts";
+import type { Standing } from "../protocol/directory-api.ts";
+import { type Idempotency, NewSession } from "../protocol/directory-operations.ts";
+import { LocationHint, type Principal, type Tenant } from "../protocol/identity.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { RunConfig } from "../protocol/run-config.ts";
+import type { SessionInit } from "../protocol/session-api.ts";
+import { locationNear, Near } from "./location.ts";
+import type { Services } from "./services.ts";
+
+const History = z
+  .array(z.strictObject({ role: z.enum(["user", "model"]), text: z.string().regex(/\S/) }))
+  .max(LIMITS.historyTurns)
+  .refine(
+    (turns) => turns.reduce((chars, { text }) => chars + text.length, 0) <= LIMITS.historyChars,
+    `Use at most ${LIMITS.historyChars} characters in all.`,
+  );
+
+export const SessionRequest = NewSession.pick({
+  userId: true,
+  taskId: true,
+  metadata: true,
+}).extend({
+  agent: NewSession.shape.agent.optional().describe("The app's first agent by default."),
+  config: RunConfig.optional(),
+  history: History.optional().describe("An earlier conversation that this one continues."),
+  location: LocationHint.optional().describe("Where the session runs. Choose near the caller."),
+  near: Near.optional(),
+});
+
+export interface Opening
+  extends
+    z.infer<typeof SessionRequest>,
+    Pick<NewSession, "channel" | "traceparent" | "callSid">,
+    Pick<SessionInit, "callerId" | "notice">,
+    Pick<Principal, "verified"> {}
+
+export async function openSession(
+  services: Services,
+  { tenant, standing: { policy } }: { tenant: Tenant; standing: Standing },
+  opening: Opening,
+  idempotency?: Idempotency,
+): Promise<Principal> {
+  const { userId, verified, channel, callerId, notice, traceparent, callSid, near } = opening;
+  const { agent = services.app.agents[0].name, config = {}, history = [] } = opening;
+  const location = opening.location ?? (near && locationNear(near));
+  const route = { ...policy.route, ...(location && policy.routeByLocation?.[location]) };
+  checkSession(services.app, agent, config, policy, services.platform(route));
+
+  const metadata = opening.metadata ?? {};
+  const { sessionId, taskId, traceId, parentSpanId, standing } = await services
+    .directory(tenant)
+    .openSession(
+      { userId, agent, channel, taskId: opening.taskId, metadata, traceparent, callSid },
+      idempotency,
+    );
+  const principal = { tenant, userId, verified, sessionId, taskId, traceId, metadata };
+  await services.session(tenant, sessionId, location).create({
+    principal,
+    parentSpanId,
+    agent,
+    channel,
+    callerId,
+    notice,
+    config,
+    // The version that the configuration was checked against.
+    policy,
+    spentTodayUsd: standing.spentTodayUsd,
+    route,
+    history,
+  });
+  return principal;
+}

@@ -1,0 +1,35 @@
+import type { JWK } from "jose";
+import type { AdmissionView } from "../admission/admission.ts";
+import type { App } from "../define/types.ts";
+import type { Platform } from "../gemini/index.ts";
+import type { DirectoryOperations } from "../protocol/directory-operations.ts";
+import type { ErrorBody } from "../protocol/errors.ts";
+import type { LocationHint, Tenant } from "../protocol/identity.ts";
+import type { LedgerAddress } from "../protocol/ledger-api.ts";
+import type { LedgerForOperators } from "../protocol/ledger-operations.ts";
+import type { Route } from "../protocol/policy.ts";
+import type { Log } from "../protocol/ports.ts";
+import type { SessionApi } from "../protocol/session-api.ts";
+import type { Ticket, Tokens } from "./tokens.ts";
+
+/** Everything the routes need from the platform. An object that cannot be reached throws `unavailable`. */
+export interface Services {
+  app: App;
+  log: Log;
+  adminKeys: readonly string[];
+  tokens: Tokens;
+  directory(tenant: Tenant): DirectoryOperations;
+  ledger(address: LedgerAddress): LedgerForOperators;
+  /** `location` matters only on the call that creates the object. */
+  session(tenant: Tenant, sessionId: string, location?: LocationHint): SessionApi;
+  /** Undefined where the credential has no quota. */
+  admission(route: Route): { inspect(tenantId: string): Promise<AdmissionView> } | undefined;
+  /** Throws `missing_secret` if the route's model credential is not set. */
+  platform(route: Route): Platform;
+  /** The public keys of both Workers. Throws if the ledger Worker lacks a secret. */
+  grantKeys(): Promise<JWK[]>;
+  /** Gives the upgrade to the ticket's Session. */
+  handOver(ticket: Ticket, request: Request): Promise<Response>;
+  /** Accepts the upgrade, says `bye` and closes: a browser cannot read a refused handshake. */
+  refuseSocket(error: ErrorBody, request: Request): Response;
+}

@@ -1,0 +1,198 @@
+/** Tenants, and what each one sets for itself. */
+import { z } from "zod";
+import {
+  BrakeChange,
+  NewKey,
+  NewWebhook,
+  PageQuery,
+  PhoneSettings,
+} from "../protocol/directory-operations.ts";
+import {
+  AuditRecord,
+  BrakeRecord,
+  CreatedKey,
+  CreatedTenant,
+  CreatedWebhook,
+  KeyRecord,
+  pageOf,
+  PhoneRecord,
+  PolicyRevision,
+  Scope,
+  VersionedPolicy,
+  WebhookRecord,
+} from "../protocol/directory-records.ts";
+import { Tenant } from "../protocol/identity.ts";
+import { PolicyRules } from "../protocol/policy.ts";
+import { Done, DONE, endpoint, endpointWithoutTenant } from "./endpoint.ts";
+
+const PolicyChange = PolicyRules.extend({
+  version: z.int().optional().describe("If given, the change fails unless this is still current."),
+});
+
+export const tenantRoutes = [
+  endpointWithoutTenant({
+    route: "POST /v1/tenants",
+    operationId: "createTenant",
+    summary: "Create a tenant, with a first key that has every scope.",
+    access: "admin",
+    creates: true,
+    body: Tenant,
+    returns: CreatedTenant,
+    async handle({ services, body: tenant, idempotency }) {
+      // Reaching for it first finds a jurisdiction that the runtime lacks before the id is taken.
+      const directory = services.directory(tenant);
+      await services.directory({ id: tenant.id }).claimTenant(tenant);
+      return directory.createTenant(tenant, idempotency);
+    },
+  }),
+  endpoint({
+    route: "GET /v1/me",
+    operationId: "getMe",
+    summary: "The tenant and the key that made this request, and the app's agents.",
+    access: Scope.options,
+    returns: z.object({ tenant: Tenant, key: KeyRecord, agents: z.array(z.string()) }),
+    handle: ({ services, tenant, key }) => ({
+      tenant,
+      key,
+      agents: services.app.agents.map(({ name }) => name),
+    }),
+  }),
+
+  endpoint({
+    route: "POST /v1/keys",
+    operationId: "createKey",
+    summary: "Create an API key. Only this answer shows it.",
+    access: ["operate"],
+    creates: true,
+    body: NewKey,
+    returns: CreatedKey,
+    handle: ({ directory, body, by, idempotency }) => directory.createKey(body, by, idempotency),
+  }),
+  endpoint({
+    route: "GET /v1/keys",
+    operationId: "listKeys",
+    summary: "List API keys.",
+    access: ["read"],
+    query: PageQuery,
+    returns: pageOf(KeyRecord),
+    handle: ({ directory, query }) => directory.listKeys(query),
+  }),
+  endpoint({
+    route: "DELETE /v1/keys/{id}",
+    operationId: "revokeKey",
+    summary: "Revoke an API key.",
+    access: ["operate"],
+    returns: KeyRecord,
+    handle: ({ directory, id, by }) => directory.revokeKey(id, by),
+  }),
+
+  endpoint({
+    route: "GET /v1/policy",
+    operationId: "getPolicy",
+    summary: "The current policy.",
+    access: ["read"],
+    returns: VersionedPolicy,
+    handle: ({ standing }) => standing.policy,
+  }),
+  endpoint({
+    route: "PUT /v1/policy",
+    operationId: "setPolicy",
+    summary: "Replace the policy with a new version.",
+    access: ["operate"],
+    body: PolicyChange,
+    returns: VersionedPolicy,
+    handle: ({ directory, body: { version, ...rules }, by }) =>
+      directory.setPolicy(rules, by, version),
+  }),
+  endpoint({
+    route: "GET /v1/policy/history",
+    operationId: "listPolicies",
+    summary: "List the policy's versions.",
+    access: ["read"],
+    query: PageQuery,
+    returns: pageOf(PolicyRevision),
+    handle: ({ directory, query }) => directory.policyHistory(query),
+  }),
+
+  endpoint({
+    route: "GET /v1/brake",
+    operationId: "getBrake",
+    summary: "The brake, and who last moved it.",
+    access: ["read"],
+    returns: BrakeRecord,
+    handle: ({ directory }) => directory.getBrake(),
+  }),
+  endpoint({
+    route: "PUT /v1/brake",
+    operationId: "setBrake",
+    summary: "Apply or release the brake.",
+    access: ["operate"],
+    body: BrakeChange,
+    returns: BrakeRecord,
+    handle: ({ directory, body, by }) => directory.setBrake(body, by),
+  }),
+
+  endpoint({
+    route: "POST /v1/webhooks",
+    operationId: "createWebhook",
+    summary: "Add a webhook. Only this answer shows its signing secret.",
+    access: ["operate"],
+    creates: true,
+    body: NewWebhook,
+    returns: CreatedWebhook,
+    handle: ({ directory, body, by, idempotency }) =>
+      directory.createWebhook(body, by, idempotency),
+  }),
+  endpoint({
+    route: "GET /v1/webhooks",
+    operationId: "listWebhooks",
+    summary: "List webhooks.",
+    access: ["read"],
+    returns: pageOf(WebhookRecord),
+    handle: async ({ directory }) => ({ items: await directory.listWebhooks(), nextCursor: null }),
+  }),
+  endpoint({
+    route: "DELETE /v1/webhooks/{id}",
+    operationId: "deleteWebhook",
+    summary: "Remove a webhook.",
+    access: ["operate"],
+    returns: Done,
+    handle: ({ directory, id, by }) => directory.deleteWebhook(id, by).then(() => DONE),
+  }),
+
+  endpoint({
+    route: "GET /v1/phone",
+    operationId: "getPhone",
+    summary: "The telephone settings, without their secret.",
+    access: ["read"],
+    returns: PhoneRecord,
+    handle: ({ directory }) => directory.getPhone(),
+  }),
+  endpoint({
+    route: "PUT /v1/phone",
+    operationId: "setPhone",
+    summary: "Replace the telephone settings.",
+    access: ["operate"],
+    body: PhoneSettings,
+    returns: PhoneRecord,
+    handle: ({ directory, body, by }) => directory.setPhone(body, by),
+  }),
+  endpoint({
+    route: "DELETE /v1/phone",
+    operationId: "deletePhone",
+    summary: "Remove the telephone settings.",
+    access: ["operate"],
+    returns: PhoneRecord,
+    handle: ({ directory, by }) => directory.setPhone(null, by),
+  }),
+
+  endpoint({
+    route: "GET /v1/audit",
+    operationId: "listAudit",
+    summary: "List what was done with each key.",
+    access: ["read"],
+    query: PageQuery,
+    returns: pageOf(AuditRecord),
+    handle: ({ directory, query }) => directory.listAudit(query),
+  }),
+];

@@ -1,0 +1,24 @@
+import { type SimulatorOptions, startSimulator } from "../../simulator/index.ts";
+import type { Variables } from "./variables.ts";
+
+export const SIMULATOR_KEY = "simulated-model-key";
+
+export function hasModelCredential(env: Variables): boolean {
+  const vertex = env.GOOGLE_GENAI_USE_ENTERPRISE ?? env.GOOGLE_GENAI_USE_VERTEXAI;
+  // Other tools read GOOGLE_API_KEY too, so it counts only where Vertex was asked for.
+  return Boolean(
+    env.GEMINI_API_KEY || env.GOOGLE_SERVICE_ACCOUNT_JSON || (vertex && env.GOOGLE_API_KEY),
+  );
+}
+
+/** Starts the simulator, with the variables that lead either platform to it. */
+export async function startModel(options: SimulatorOptions) {
+  const server = await startSimulator(options);
+  const env = {
+    GEMINI_API_KEY: SIMULATOR_KEY,
+    GOOGLE_API_KEY: SIMULATOR_KEY,
+    GOOGLE_GEMINI_BASE_URL: server.url,
+    GOOGLE_VERTEX_BASE_URL: server.url,
+  };
+  return { ...server, env };
+}

@@ -1,0 +1,116 @@
+/** Reads and bundles a project's Workers. Both are slow, so the result is kept until a file changes. */
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { dirname, extname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { V4WorkerOptionsShape } from "miniflare";
+import { HoldlineError } from "../../protocol/errors.ts";
+
+export type WorkerRole = "gateway" | "ledger";
+
+export interface BuiltWorker {
+  role: WorkerRole;
+  name: string;
+  configPath: string;
+  main: string;
+  script: string;
+  vars: Record<string, string>;
+  requiredSecrets: string[];
+  /** Every binding but variables and secrets, which must stay out of the cache. */
+  options: V4WorkerOptionsShape;
+}
+
+interface Cached {
+  worker: BuiltWorker;
+  modifiedAt: Record<string, number | undefined>;
+}
+
+const HERE = fileURLToPath(import.meta.url);
+const WRAPPER = join(dirname(HERE), `wrapper${extname(HERE)}`);
+const CONDITIONS = [...(HERE.endsWith(".ts") ? ["holdline-source"] : []), "workerd", "worker"];
+
+const modifiedAt = (path: string) => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+
+export async function buildWorker(role: WorkerRole, config: string): Promise<BuiltWorker> {
+  const configPath = resolve(config);
+  if (!existsSync(configPath)) {
+    throw new HoldlineError("invalid_config", `The ${role} Worker's ${configPath} is missing.`);
+  }
+  const name = createHash("sha256").update(`${role} ${configPath} ${HERE}`).digest("hex");
+  const cachePath = resolve("node_modules/.cache/holdline", `${name.slice(0, 16)}.json`);
+  if (existsSync(cachePath)) {
+    const cached = JSON.parse(readFileSync(cachePath, "utf8")) as Cached;
+    const files = Object.entries(cached.modifiedAt);
+    if (files.every(([path, at]) => modifiedAt(path) === at)) return cached.worker;
+  }
+
+  const built = await build(role, configPath);
+  // Test files run side by side, so none may see half a file.
+  const draft = `${cachePath}.${randomUUID()}`;
+  mkdirSync(dirname(cachePath), { recursive: true });
+  writeFileSync(draft, JSON.stringify(built));
+  renameSync(draft, cachePath);
+  return built.worker;
+}
+
+async function build(role: WorkerRole, configPath: string): Promise<Cached> {
+  const [wrangler, esbuild] = await Promise.all([import("wrangler"), import("esbuild")]);
+  const config = wrangler.unstable_readConfig({ config: configPath }, { hideWarnings: true });
+  const { name, main } = config;
+  if (!name || !main) {
+    throw new HoldlineError("invalid_config", `${configPath} needs a name and a main.`);
+  }
+  // Without `secrets` and a path, wrangler neither reads .dev.vars nor warns of what it lacks.
+  const { workerOptions, define } = wrangler.unstable_getMiniflareWorkerOptions({
+    ...config,
+    secrets: undefined,
+    userConfigPath: join(configPath, "none"),
+  });
+  const { bindings: _variables, modulesRules: _rules, ...options } = workerOptions;
+
+  const { outputFiles, metafile } = await esbuild.build({
+    stdin: { contents: localEntry(role, main), resolveDir: dirname(configPath) },
+    bundle: true,
+    write: false,
+    metafile: true,
+    format: "esm",
+    target: "es2024",
+    conditions: CONDITIONS,
+    external: ["cloudflare:*", "node:*"],
+    alias: config.alias,
+    define,
+    logLevel: "silent",
+  });
+  const inputs = Object.keys(metafile.inputs).map((path) => resolve(path));
+  const vars = Object.entries(config.vars).map(([key, value]) => [
+    key,
+    typeof value === "string" ? value : JSON.stringify(value),
+  ]);
+  return {
+    worker: {
+      role,
+      name,
+      configPath,
+      main,
+      script: outputFiles.map((file) => file.text).join(""),
+      vars: Object.fromEntries(vars) as Record<string, string>,
+      requiredSecrets: config.secrets?.required ?? [],
+      options,
+    },
+    modifiedAt: Object.fromEntries(
+      [HERE, configPath, ...inputs].map((path) => [path, modifiedAt(path)]),
+    ),
+  };
+}
+
+/** The user's Worker inside the local wrapper. No deployed bundle passes through here. */
+function localEntry(role: WorkerRole, main: string): string {
+  const classes = role === "gateway" ? ["Session", "Admission"] : ["Ledger", "Directory"];
+  return [
+    `import * as user from ${JSON.stringify(main)};`,
+    `import { withLocalControls, withLocalRoutes } from ${JSON.stringify(WRAPPER)};`,
+    `export * from ${JSON.stringify(main)};`,
+    ...classes.map((name) => `export const ${name} = withLocalControls(user.${name});`),
+    `export default ${role === "gateway" ? "withLocalRoutes(user.default)" : "user.default"};`,
+  ].join("\n");
+}

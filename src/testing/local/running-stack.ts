@@ -1,0 +1,141 @@
+/** What a test, a drill or the command line can do with a stack that has started. */
+import type { z } from "zod";
+import { ledgerName } from "../../define/business-key.ts";
+import type { SessionRequest } from "../../http/open-session.ts";
+import type { CreatedTenant } from "../../protocol/directory-records.ts";
+import { HoldlineError } from "../../protocol/errors.ts";
+import type { LedgerAddress } from "../../protocol/ledger-api.ts";
+import { sessionName } from "../../protocol/object-names.ts";
+import type { SqlValue } from "../../protocol/ports.ts";
+import type { Simulator } from "../../simulator/index.ts";
+import { Api } from "./api.ts";
+import type { LocalServices } from "./setup.ts";
+import type { KeptSecrets, Variables } from "./variables.ts";
+import type { Workerd } from "./workerd.ts";
+import { type Control, CONTROL_HEADER, CONTROL_PATH } from "./wrapper.ts";
+
+/** The tenant that the call page, and a test that names no other, works in. */
+export const LOCAL_TENANT = "local-demo";
+
+export type ObjectRef =
+  | { session: string; tenantId?: string }
+  | { ledger: LedgerAddress }
+  | { directory: string }
+  | { admission: string };
+
+export interface CreatedSession {
+  id: string;
+  url: string;
+  token: string;
+  taskId: string;
+  traceId: string;
+}
+
+interface Parts<Services> {
+  workerd: Workerd;
+  simulator: Simulator | undefined;
+  services: Services;
+  logs: string[];
+  kept: KeptSecrets;
+  stateDir: string;
+  basePath: string;
+  gatewayEnv: Variables & { HOLDLINE_LOCAL_KEY: string };
+  userId: string | undefined;
+  stop(): Promise<void>;
+}
+
+export class Stack<Services = LocalServices> {
+  readonly url: string;
+  /** Speaks as the local tenant's owner. */
+  readonly api: Api;
+  /** What the project's `local/setup.ts` started. */
+  readonly services: Services;
+  /** What both Workers and workerd have printed. */
+  readonly logs: readonly string[];
+  readonly stateDir: string;
+  /** The gateway's variables and secrets. */
+  readonly env: Variables;
+  readonly #parts: Parts<Services>;
+  #apiKey: Promise<string> | undefined;
+
+  constructor(parts: Parts<Services>) {
+    this.#parts = parts;
+    this.url = parts.workerd.url;
+    this.api = new Api(this.url + parts.basePath, () => this.apiKey());
+    this.services = parts.services;
+    this.logs = parts.logs;
+    this.stateDir = parts.stateDir;
+    this.env = parts.gatewayEnv;
+  }
+
+  get simulated(): boolean {
+    return this.#parts.simulator !== undefined;
+  }
+
+  get simulator(): Simulator {
+    if (this.#parts.simulator) return this.#parts.simulator;
+    throw new HoldlineError("invalid_config", "This stack runs without the simulator.");
+  }
+
+  get adminKey(): string {
+    return this.env.HOLDLINE_ADMIN_KEY?.split(",")[0]?.trim() ?? "";
+  }
+
+  get workerdPid(): number | undefined {
+    return this.#parts.workerd.pid();
+  }
+
+  /** The key of the local tenant, which is created on first use. */
+  apiKey(): Promise<string> {
+    const { kept } = this.#parts;
+    const create = async () => kept.keep(LOCAL_TENANT, await this.createTenant(LOCAL_TENANT));
+    return (this.#apiKey ??= Promise.resolve(kept.get(LOCAL_TENANT) ?? create()));
+  }
+
+  /** Resolves to the tenant's first key, and to the same one when repeated within a day. */
+  async createTenant(id: string): Promise<string> {
+    const options = { key: this.adminKey, headers: { "idempotency-key": id } };
+    return (await this.api.call<CreatedTenant>("POST /v1/tenants", { id }, options)).apiKey;
+  }
+
+  createSession(request: Partial<z.input<typeof SessionRequest>> = {}): Promise<CreatedSession> {
+    return this.api.call("POST /v1/sessions", { userId: this.#parts.userId ?? "demo", ...request });
+  }
+
+  /** Sends workerd SIGKILL, and resolves once its successor serves the same port and state. */
+  killWorkerd(): Promise<void> {
+    return this.#parts.workerd.kill();
+  }
+
+  /** Discards the object's memory and sockets, as a crash would. */
+  async resetSession(id: string, tenantId?: string): Promise<void> {
+    await this.control({ session: id, tenantId }, { type: "reset" });
+  }
+
+  /** Runs a statement on an object's own storage. */
+  sql<Row>(object: ObjectRef, query: string, ...params: SqlValue[]): Promise<Row[]> {
+    return this.control(object, { type: "sql", query, params }) as Promise<Row[]>;
+  }
+
+  async control(object: ObjectRef, control: Control): Promise<unknown> {
+    const response = await fetch(this.url + CONTROL_PATH, {
+      method: "POST",
+      headers: { [CONTROL_HEADER]: this.#parts.gatewayEnv.HOLDLINE_LOCAL_KEY },
+      body: JSON.stringify({ ...control, ...locate(object) }),
+    });
+    if (response.ok) return response.json();
+    throw new HoldlineError("conflict", await response.text());
+  }
+
+  stop(): Promise<void> {
+    return this.#parts.stop();
+  }
+}
+
+function locate(object: ObjectRef): { binding: string; name: string } {
+  if ("ledger" in object) return { binding: "HOLDLINE_LEDGER", name: ledgerName(object.ledger) };
+  if ("directory" in object) return { binding: "HOLDLINE_DIRECTORY", name: object.directory };
+  if ("admission" in object) return { binding: "HOLDLINE_ADMISSION", name: object.admission };
+  const { session, tenantId = LOCAL_TENANT } = object;
+  return { binding: "HOLDLINE_SESSION", name: sessionName(tenantId, session) };
+}

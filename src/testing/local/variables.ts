@@ -1,0 +1,81 @@
+/** Decides which variables and secrets each local Worker gets. */
+import { randomBytes } from "node:crypto";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { parseEnv } from "node:util";
+import type { BuiltWorker } from "./project.ts";
+
+export type Variables = Record<string, string | undefined>;
+
+/** Names that a Worker takes although its config does not list them. */
+const MODEL_NAMES = /^(GEMINI_|GOOGLE_|TWILIO_|HOLDLINE_)/;
+const SHARED_NAMES = /^OTEL_/;
+
+/** The project's `.dev.vars`, under the process's environment. An empty value counts as absent. */
+export function ambientVariables(configPath: string): { file: Variables; all: Variables } {
+  const path = join(dirname(configPath), ".dev.vars");
+  const file = withoutEmpty(existsSync(path) ? parseEnv(readFileSync(path, "utf8")) : {});
+  return { file, all: { ...file, ...withoutEmpty(process.env) } };
+}
+
+function withoutEmpty(variables: Variables): Variables {
+  return Object.fromEntries(Object.entries(variables).filter(([, value]) => value));
+}
+
+/** Secrets that are made on first use, and then kept in the state folder. */
+export class KeptSecrets {
+  readonly #path: string;
+  readonly #secrets: Variables;
+
+  constructor(stateDir: string) {
+    this.#path = join(stateDir, "secrets.json");
+    this.#secrets = existsSync(this.#path)
+      ? (JSON.parse(readFileSync(this.#path, "utf8")) as Variables)
+      : {};
+  }
+
+  get(name: string): string | undefined {
+    return this.#secrets[name];
+  }
+
+  keep(name: string, value = randomBytes(32).toString("base64url")): string {
+    this.#secrets[name] = value;
+    // A kill must never leave half a file.
+    writeFileSync(`${this.#path}.new`, JSON.stringify(this.#secrets, null, 2), { mode: 0o600 });
+    renameSync(`${this.#path}.new`, this.#path);
+    return value;
+  }
+}
+
+export interface VariableSources {
+  /** Values by name. A name that is present but undefined is withheld, and never generated. */
+  values: Variables;
+  /** Names that the user set for this project. The gateway gets those that no config lists. */
+  explicit: string[];
+  kept: KeptSecrets;
+}
+
+const declared = (worker: BuiltWorker) => [...Object.keys(worker.vars), ...worker.requiredSecrets];
+
+/** A name that only the other Worker's config lists never reaches this one. */
+export function variablesFor(
+  worker: BuiltWorker,
+  other: BuiltWorker,
+  { values, explicit, kept }: VariableSources,
+): Record<string, string> {
+  const takes = (name: string) => {
+    if (declared(worker).includes(name) || SHARED_NAMES.test(name)) return true;
+    if (worker.role === "ledger" || declared(other).includes(name)) return false;
+    return MODEL_NAMES.test(name) || explicit.includes(name);
+  };
+  const variables = { ...worker.vars };
+  for (const [name, value] of Object.entries(values)) {
+    if (value !== undefined && takes(name)) variables[name] = value;
+  }
+  for (const name of worker.requiredSecrets) {
+    if (name in values || !name.startsWith("HOLDLINE_")) continue;
+    const slot = `${worker.role}.${name}`;
+    variables[name] = kept.get(slot) ?? kept.keep(slot);
+  }
+  return variables;
+}
