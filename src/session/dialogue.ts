@@ -68,10 +68,9 @@ export class Dialogue implements LinkUser {
       checkpoints.forget();
       notes.rebuilt();
     }
-    const start = handle
-      ? { handle }
-      : { history: historyOf(store, historyChars, (callId) => notes.carries(callId)) };
-    this.#generatedAt = "history" in start && start.history.length > 0 ? Infinity : 0;
+    const history = handle ? [] : historyOf(store, historyChars, (callId) => notes.carries(callId));
+    const start = handle ? { handle } : { history };
+    this.#generatedAt = history.length > 0 ? Infinity : 0;
     const { options } = agent.config;
     return { model, instruction: agent.instruction(), tools: agent.declarations(), options, start };
   }

@@ -113,7 +113,7 @@ export class Notes {
       ({ topic }) => topic !== ANSWER_TOPIC || (reply && untold.length === 1),
     );
     const offered = passing.some((note) => note.reply);
-    const text = [...passing, ...spoken].map((note) => note.text).join("\n");
+    const text = [...passing, ...spoken].map((note) => note.text).join("\n\n");
     const { clock, connection } = this.#parts;
     const mustReply = !connection.traits.silentNotes;
     const prompts = mustReply || (reply && (offered || untold.length > 0));

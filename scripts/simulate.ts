@@ -1,0 +1,60 @@
+/** Runs seeded fault schedules against the real rules, and reports any broken promise. */
+import { Command, InvalidArgumentError } from "commander";
+import { simulate } from "../src/testing/simulation/run.ts";
+
+const SHOWN_FAILURES = 3;
+const TIMELINE_LINES = 80;
+
+function count(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
+}
+
+const { seeds, from, json, timeline } = new Command("npm run simulate --")
+  .option("--seeds <n>", "how many seeds to run", count, 1000)
+  .option("--from <seed>", "the first seed", count, 1)
+  .option("--timeline", "print the whole timeline of every run")
+  .option("--json", "print the result as JSON")
+  .parse()
+  .opts<{ seeds: number; from: number; json?: true; timeline?: true }>();
+
+const failures: { seed: number; violations: string[] }[] = [];
+const reached = new Map<string, number>();
+let progressAt = performance.now();
+
+for (let seed = from; seed < from + seeds; seed++) {
+  const outcome = await simulate(seed).catch((error: unknown) => ({
+    violations: [`the run itself failed: ${error instanceof Error ? error.stack : String(error)}`],
+    reached: [],
+    timeline: (): string[] => [],
+  }));
+  const { violations } = outcome;
+  for (const branch of outcome.reached) reached.set(branch, (reached.get(branch) ?? 0) + 1);
+  if (violations.length > 0) {
+    failures.push({ seed, violations });
+    console.error(`seed ${seed}: ${violations.join("; ")}`);
+  }
+  if (timeline || (violations.length > 0 && failures.length <= SHOWN_FAILURES && !json)) {
+    console.error(
+      outcome
+        .timeline()
+        .slice(0, timeline ? Infinity : TIMELINE_LINES)
+        .join("\n"),
+    );
+    console.error(`Replay it: npm run simulate -- --from ${seed} --seeds 1 --timeline\n`);
+  }
+  if (performance.now() - progressAt > 10_000) {
+    progressAt = performance.now();
+    console.error(`${seed - from + 1} of ${seeds} runs, ${failures.length} failed`);
+  }
+}
+
+const branches = [...reached].toSorted(([a], [b]) => a.localeCompare(b));
+if (json) {
+  const result = { runs: seeds, violations: failures.length, failures };
+  console.log(JSON.stringify({ ...result, reached: Object.fromEntries(branches) }));
+} else {
+  for (const [branch, runs] of branches) console.log(`${String(runs).padStart(7)}  ${branch}`);
+  console.log(`${seeds} runs, ${failures.length} with a broken promise`);
+}
+process.exitCode = failures.length > 0 ? 1 : 0;

@@ -1,0 +1,125 @@
+import type { Call } from "../../client/call.ts";
+import type { SessionEvent } from "../../protocol/events.ts";
+import { silence, speak } from "../../simulator/index.ts";
+import type { NewSessionOptions, World } from "../world/world.ts";
+import { COMMANDS } from "./app.ts";
+import { pick } from "./storm.ts";
+
+const BYTES_PER_MS = 32;
+
+export interface Said {
+  text: string;
+  spoken: boolean;
+}
+
+/** A caller who talks through the real client, and remembers what it said and was sent. */
+export class Actor {
+  readonly userId: string;
+  readonly said: Said[] = [];
+  /** What the newest page was sent. A reload starts again from the first event. */
+  events: SessionEvent[] = [];
+  sessionId = "";
+  /** It stopped listening, or hung up, before everything that it said had been answered. */
+  leftEarly = false;
+  #call: Call | undefined;
+  readonly #world: World;
+  readonly #tag: string;
+  readonly #note: (line: string) => void;
+
+  constructor(world: World, tag: string, userId: string, note: (line: string) => void) {
+    this.#world = world;
+    this.#tag = tag;
+    this.userId = userId;
+    this.#note = note;
+  }
+
+  get call(): Call | undefined {
+    return this.#call?.status === "closed" ? undefined : this.#call;
+  }
+
+  async dial(options: NewSessionOptions): Promise<void> {
+    const world = this.#world;
+    while (!this.sessionId) {
+      const creation = world.createSession({ ...options, userId: this.userId });
+      this.sessionId = await creation.catch(() => "");
+    }
+    await this.#connect();
+  }
+
+  /** Talks at any moment: over the agent, into a dead line, or twice with no answer between. */
+  async talk(utterances: number): Promise<void> {
+    const { random, clock } = this.#world;
+    const commandRate = pick(random, [0, 0.5, 0.9]);
+    const commands = COMMANDS.filter(() => random.chance(0.5));
+    for (let left = utterances; left > 0 && this.call; left--) {
+      const commanding = commands.length > 0 && random.chance(commandRate);
+      const words = commanding
+        ? ` ${pick(random, commands)} ${random.int(1, 2)}`
+        : pick(random, ["", "?"]);
+      await this.say(words, random.chance(0.7));
+      await clock.sleep(pick(random, [0, 150, 600, 1500, 3000, 3000]));
+      if (random.chance(0.05)) await this.#reload();
+    }
+  }
+
+  async say(words: string, spoken: boolean): Promise<string> {
+    const { random, clock } = this.#world;
+    const text = `${this.#tag}${this.said.length}${words};`;
+    const call = this.call;
+    if (!call) return text;
+    this.said.push({ text, spoken });
+    this.#note(`${spoken ? "speak" : "type"} "${text}"`);
+    if (!spoken) {
+      call.sendText(text);
+      return text;
+    }
+    const frameMs = pick(random, [20, 40, 100, 100]);
+    const speech = speak(text);
+    for (let at = 0; at < speech.length; at += frameMs * BYTES_PER_MS) {
+      call.sendAudio(speech.subarray(at, at + frameMs * BYTES_PER_MS));
+      await clock.sleep(frameMs);
+    }
+    if (random.chance(0.5)) {
+      call.endAudio();
+      return text;
+    }
+    for (let left = 3; left > 0; left--) {
+      await clock.sleep(200);
+      call.sendAudio(silence(200));
+    }
+    return text;
+  }
+
+  async hangUp(): Promise<void> {
+    this.#note(`${this.#tag} hangs up`);
+    await this.call?.end().catch(() => undefined);
+  }
+
+  vanish(): void {
+    this.#note(`${this.#tag} vanishes`);
+    this.#world.cables.get(this.sessionId)?.stall();
+    this.call?.leave();
+  }
+
+  async #reload(): Promise<void> {
+    const restore = this.call?.save();
+    if (!restore) return;
+    this.#note(`${this.#tag} reloads`);
+    this.call?.leave();
+    await this.#connect(restore);
+  }
+
+  async #connect(restore?: ReturnType<Call["save"]>): Promise<void> {
+    const { random } = this.#world;
+    const call = await this.#world
+      .connect(this.sessionId, { restore, connectTimeoutMs: 120_000 })
+      .catch(() => undefined);
+    this.#call = call;
+    const events: SessionEvent[] = (this.events = []);
+    call?.on("event", (event) => {
+      events.push(event);
+      const [waiting] = event.type === "receipt" ? call.view.confirmations : [];
+      if (waiting && random.chance(0.8)) call.confirm(waiting.approvalId, random.chance(0.8));
+    });
+  }
+}

@@ -1,0 +1,216 @@
+/** One run: callers talk through a storm, the storm stops, and everything must then settle. */
+import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
+import { seededRandom } from "../virtual-clock.ts";
+import { type NewSessionOptions, World } from "../world/world.ts";
+import { Actor } from "./actor.ts";
+import { app, HONOURS_KEYS, OWNER, script } from "./app.ts";
+import { Shop } from "./shop.ts";
+import { drawSwitches, pick, Storm } from "./storm.ts";
+import { connectionsOf, eventsOf, type Evidence, VERDICTS } from "./verdicts.ts";
+
+/** A half-open caller, a silent model and the ladder, one after the other. */
+const RECOVERY_MS = 75 * SECOND_MS;
+
+export interface Outcome {
+  seed: number;
+  violations: string[];
+  /** The faults, what the callers did and the journals, in order. */
+  timeline(): string[];
+  /** The branches that this run reached, to count how often the rare ones are. */
+  reached: Set<string>;
+}
+
+export async function simulate(seed: number): Promise<Outcome> {
+  const run = new Run(seed);
+  try {
+    return await run.play();
+  } finally {
+    run.world.close();
+  }
+}
+
+class Run {
+  readonly world: World;
+  readonly #seed: number;
+  readonly #shop: Shop;
+  readonly #storm: Storm;
+  readonly #actors: Actor[] = [];
+  readonly #frames: string[] = [];
+  readonly #notes: { at: number; line: string }[] = [];
+  readonly #violations: string[] = [];
+
+  constructor(seed: number) {
+    const random = seededRandom(-seed - 1);
+    const platform = pick(random, ["developer", "vertex"] as const);
+    const switches = drawSwitches(random);
+    const quota = pick(random, [undefined, { concurrentSessions: 2 }, { concurrentSessions: 1 }]);
+    const fetch: Shop["fetch"] = (...request) => this.#shop.fetch(...request);
+    this.#seed = seed;
+    this.world = new World({ app, seed, script, switches, platform, quota, fetch });
+    this.#shop = new Shop(this.world.clock, HONOURS_KEYS);
+    this.#storm = new Storm(this.world, this.#shop, this.#note);
+    this.world.onFrame = (_, data) => typeof data === "string" && this.#frames.push(data);
+    this.#note(JSON.stringify({ platform, quota, ...switches }));
+  }
+
+  readonly #note = (line: string): void => {
+    this.#notes.push({ at: this.world.clock.now(), line });
+  };
+
+  async play(): Promise<Outcome> {
+    const { clock, random } = this.world;
+    const users = pick(random, [[OWNER], [OWNER], [OWNER], [OWNER, OWNER], [OWNER, "stranger"]]);
+    this.#actors.push(
+      ...users.map((user, index) => new Actor(this.world, "ab"[index]!, user, this.#note)),
+    );
+    this.#storm.start();
+    await clock.wait(Promise.all(this.#actors.map((actor) => this.#talk(actor))));
+    this.#storm.heal();
+    await clock.wait(
+      Promise.all([this.#approve(), ...this.#actors.map((actor) => this.#finish(actor))]),
+    );
+    await clock.advance(45 * MINUTE_MS);
+
+    const evidence = await clock.wait(this.#gather());
+    for (const [promise, verdict] of Object.entries(VERDICTS)) {
+      for await (const violation of verdict(evidence))
+        this.#violations.push(`${promise}: ${violation}`);
+    }
+    return {
+      seed: this.#seed,
+      violations: [...new Set(this.#violations)],
+      timeline: () => this.#timeline(evidence),
+      reached: reachedIn(evidence),
+    };
+  }
+
+  async #talk(actor: Actor): Promise<void> {
+    const { clock, random } = this.world;
+    const options: NewSessionOptions = {
+      agent: pick(random, ["front", "billing"]),
+      taskId: actor.userId,
+      config: { timeouts: { parkAfterSeconds: pick(random, [2, 60]) } },
+    };
+    await clock.sleep(random.int(0, 1) * random.int(0, 8000));
+    await actor.dial(options);
+    await actor.talk(random.int(1, 5));
+    const leaving = pick(random, ["stay", "stay", "stay", "stay", "hang up", "vanish"]);
+    actor.leftEarly = leaving !== "stay";
+    if (leaving === "hang up") await actor.hangUp();
+    if (leaving === "vanish") actor.vanish();
+  }
+
+  /** With the faults over, whatever was said is answered, and so is one more question. */
+  async #finish(actor: Actor): Promise<void> {
+    const { clock } = this.world;
+    if (actor.leftEarly) return;
+    const waitFor = async (what: string, condition: () => boolean) => {
+      for (let waitedMs = 0; actor.call && !condition(); waitedMs += 500) {
+        const inLine = actor.call.view.state === "queued" || actor.call.view.queuePosition;
+        if (waitedMs > (inLine ? 10 * MINUTE_MS : RECOVERY_MS)) {
+          return void this.#violations.push(`no dead air: ${what} never came`);
+        }
+        await clock.sleep(500);
+      }
+    };
+    const answered = () => {
+      const model = connectionsOf(this.world, actor.sessionId).at(-1);
+      if (model?.ready && model.calls.some(({ state }) => state === "open")) return false;
+      const last = eventsOf(actor.events, "utterance").findLast(({ continues }) => !continues);
+      const held = actor.call
+        ?.save()
+        .held.inputs.some((input) => "text" in input || ("pcm" in input && !input.silent));
+      return !held && last?.role === "agent";
+    };
+    await waitFor("the answer to what was said in the storm", answered);
+    await actor.say("", false);
+    await waitFor("the answer to a question in the calm", answered);
+    await clock.sleep(2 * SECOND_MS);
+    await actor.hangUp();
+  }
+
+  async #approve(): Promise<void> {
+    const { ledgers, random } = this.world;
+    for (const ledger of ledgers.values()) {
+      for (const { id: actionId, approvals } of (await ledger.stub().inspect()).actions) {
+        const waiting = approvals.find(
+          ({ by, status }) => by === "operator" && status === "pending",
+        );
+        if (!waiting || random.chance(0.3)) continue;
+        const decision = {
+          actionId,
+          approvalId: waiting.id,
+          approved: random.chance(0.8),
+          by: "desk",
+        };
+        // It may have expired meanwhile.
+        await ledger
+          .stub()
+          .decide(decision)
+          .catch(() => undefined);
+      }
+    }
+  }
+
+  async #gather(): Promise<Evidence> {
+    const { world } = this;
+    const sessions: Evidence["sessions"] = new Map();
+    for (const [id, host] of world.sessions) {
+      const view = await host.object.instance.inspect().catch(() => undefined);
+      // Its creation was lost on the way.
+      if (!view) continue;
+      const { events } = await host.object.instance.events({ after: 0, limit: Infinity });
+      sessions.set(id, { view, journal: events });
+    }
+    const ledgers = await Promise.all(
+      [...world.ledgers.values()].map(({ object }) => object.instance.inspect()),
+    );
+    const actions = ledgers.flatMap((ledger) => ledger.actions);
+    const { blows } = this.#storm;
+    return {
+      world,
+      shop: this.#shop,
+      actors: this.#actors,
+      sessions,
+      actions,
+      frames: this.#frames,
+      blows,
+    };
+  }
+
+  #timeline({ sessions, shop }: Evidence): string[] {
+    const journals = [...sessions].flatMap(([id, { journal }]) =>
+      journal.flatMap(({ at, seq, type, metadata: _, ...rest }) =>
+        type === "usage"
+          ? []
+          : { at, line: `  ${id.slice(-4)} #${seq} ${type} ${JSON.stringify(rest).slice(0, 170)}` },
+      ),
+    );
+    const effects = shop.effects.map(({ at, kind, order }) => ({
+      at,
+      line: `the shop does ${kind} ${order}`,
+    }));
+    const start = this.#notes[0]?.at ?? 0;
+    return [...this.#notes, ...journals, ...effects]
+      .toSorted((a, b) => a.at - b.at)
+      .map(({ at, line }) => `${((at - start) / 1000).toFixed(3).padStart(9)} ${line}`);
+  }
+}
+
+function reachedIn({ sessions, actions }: Evidence): Set<string> {
+  const journal = [...sessions.values()].flatMap((session) => session.journal);
+  const reports = eventsOf(journal, "closed").map(({ report }) => report);
+  return new Set([
+    ...eventsOf(journal, "connected").map(({ cause, rung }) => `${cause}: ${rung}`),
+    ...eventsOf(journal, "gap").map(({ cause }) => `gap: ${cause}`),
+    ...eventsOf(journal, "answer.cut").map(() => "answer cut"),
+    ...eventsOf(journal, "receipt").flatMap(({ receipt }) =>
+      receipt.replay ? "receipt replayed" : [],
+    ),
+    ...reports.map(({ reason }) => `closed: ${reason}`),
+    ...reports.flatMap(({ tasks }) => tasks.map(({ kind, fate }) => `${kind}: ${fate}`)),
+    ...actions.map(({ status }) => `outcome: ${status}`),
+    ...actions.flatMap(({ attempts }) => (attempts > 1 ? "action retried" : [])),
+    ...actions.flatMap(({ evidence }) => evidence.map(({ kind }) => `ledger: ${kind}`)),
+  ]);
+}

@@ -1,0 +1,139 @@
+/** The faults of one run. Each seed turns on only some kinds, so that no one kind drowns the others. */
+import { CLOSES, type Connection, type Switches } from "../../simulator/index.ts";
+import type { SeededRandom } from "../virtual-clock.ts";
+import { CALM, type Weather } from "../world/weather.ts";
+import type { World } from "../world/world.ts";
+import type { Mishap, Shop } from "./shop.ts";
+
+export function pick<Item>(random: SeededRandom, items: readonly Item[]): Item {
+  return items[random.int(0, items.length - 1)]!;
+}
+
+export function drawSwitches(random: SeededRandom): Partial<Switches> {
+  const among = <Item>(...items: Item[]) => pick(random, items);
+  return {
+    setupDelayMs: among(0, 100, 300, 800),
+    replyDelayMs: among(50, 200, 700),
+    handles: among("turn", "turn", "periodic", "guarded", "tool", "setup", "never"),
+    handlePeriodMs: among(300, 900, 2000),
+    handleLagMs: among(0, 0, 60),
+    handleReuse: among("any", "any", "once", "newest"),
+    overlap: among("refuse", "allow", "replace"),
+    oldCallIds: among("ignore", "accept", "reissue"),
+    callIds: among("unique", "repeating", "absent"),
+    turnBoundaries: among("model", "single", "split", "filler"),
+    voiceActivity: random.chance(0.5),
+    audioOffsets: among("connection", "session"),
+    inputTranscripts: among("whole", "whole", "fragments", "fragments", "late", "missing"),
+    lateTranscriptMs: among(300, 900, 1500),
+    outputTranscripts: among("model", "with-audio", "ahead"),
+    oddFrames: random.chance(0.2),
+    framing: among("binary", "text"),
+  };
+}
+
+type Blow = (world: World, sessionId: string, model: Connection | undefined) => void;
+
+const BLOWS: Record<string, Blow> = {
+  "cut the caller": (world, id) => world.cables.get(id)?.cut(),
+  "half-open the caller": (world, id) => world.cables.get(id)?.stall(),
+  "crash the session": (world, id) => world.session(id).crash(),
+  "crash everything": (world) => world.hosts.forEach((host) => host.crash()),
+  "fire every alarm early": (world) => {
+    for (const { object } of world.hosts)
+      object.call((rules) => rules.alarm()).catch(() => undefined);
+  },
+  "close the model": (world, _, model) => {
+    const { normal, dropped, internal, aborted, notImplemented, invalidArgument, quota } = CLOSES;
+    const closes = [normal, dropped, internal, aborted, notImplemented, invalidArgument, quota];
+    model?.close(pick(world.random, closes));
+  },
+  "half-open the model": (world, _, model) => model?.halfOpen(pick(world.random, [0, 500])),
+  "send goAway": (world, _, model) => model?.goAway(pick(world.random, [1000, 8000, 50_000])),
+  "refuse dials": (world) => world.simulator.refuseDials(world.random.int(1, 4)),
+  "refuse set-ups": (world) => world.simulator.refuseSetups(world.random.int(1, 4)),
+  "end a turn empty": (_world, _id, model) => model?.emptyNextTurn(),
+  "reissue a call": (_world, _id, model) => {
+    if (model?.calls.some(({ state }) => state === "open")) model.cancelAndReissue();
+  },
+};
+
+export class Storm {
+  /** How many faults have been dealt, apart from those of the weather and the shop. */
+  blows = 0;
+  readonly #world: World;
+  readonly #shop: Shop;
+  readonly #note: (line: string) => void;
+  #stop: (() => void) | undefined;
+
+  constructor(world: World, shop: Shop, note: (line: string) => void) {
+    this.#world = world;
+    this.#shop = shop;
+    this.#note = note;
+  }
+
+  start(): void {
+    const { random } = this.#world;
+    const rate = (...rates: number[]) => (random.chance(0.5) ? pick(random, rates) : 0);
+    this.#world.weather = this.#weather(rate);
+    const mishapRate = rate(0.2, 0.5);
+    const mishaps: Mishap[] = ["refused", "lost", "unanswered", "unanswered", "late"];
+    this.#shop.mishap = () => (random.chance(mishapRate) ? pick(random, mishaps) : "none");
+    const kinds = Object.keys(BLOWS).filter(() => random.chance(0.35));
+    if (kinds.length > 0) this.#strike(kinds, pick(random, [1500, 4000, 10_000]));
+  }
+
+  heal(): void {
+    this.#stop?.();
+    this.#world.weather = CALM;
+    this.#shop.mishap = () => "none";
+    this.#world.simulator.refuseDials(0);
+    this.#world.simulator.refuseSetups(0);
+    this.#note("the faults stop");
+  }
+
+  #strike(kinds: string[], withinMs: number): void {
+    const world = this.#world;
+    const { random, clock, sessions, simulator } = world;
+    this.#stop = clock.after(random.int(0, withinMs), () => {
+      const id = pick(random, [...sessions.keys()]) as string | undefined;
+      if (id) {
+        const kind = pick(random, kinds);
+        const model = simulator.connections.findLast(
+          (one) => one.ready && one.instruction.includes(id),
+        );
+        this.blows += 1;
+        this.#note(`${kind} (${id.slice(-4)})`);
+        BLOWS[kind]?.(world, id, model);
+      }
+      this.#strike(kinds, withinMs);
+    });
+  }
+
+  #weather(rate: (...rates: number[]) => number): Weather {
+    const { random } = this.#world;
+    const slowestMs = pick(random, [2, 20, 80]);
+    const [lossRate, queueRate, lateAlarms] = [rate(0.05, 0.25), rate(0.5), rate(0.5)];
+    const crashRates = {
+      commit: { session: rate(0.01, 0.05), ledger: rate(0.05, 0.2), other: rate(0.05) },
+      send: { session: rate(0.0005, 0.004), ledger: rate(0.05, 0.15), other: 0 },
+    };
+    return {
+      latencyMs: () => random.int(1, slowestMs),
+      call: () =>
+        random.chance(lossRate) ? pick(random, ["lost", "unanswered"] as const) : "arrives",
+      queueDelaysMs: () =>
+        random.chance(queueRate)
+          ? Array.from({ length: random.int(0, 3) }, () => random.int(0, 9000))
+          : [20],
+      alarmDelayMs: () => (random.chance(lateAlarms) ? random.int(0, 60_000) : 0),
+      crashes: ({ kind, name, act, moment }) => {
+        const chance = crashRates[act][kind === "session" || kind === "ledger" ? kind : "other"];
+        if (chance === 0 || !random.chance(chance)) return false;
+        this.blows += 1;
+        this.#note(`crash the ${kind} (${name.slice(-4)}) ${moment} a ${act}`);
+        return true;
+      },
+    };
+  }
+}

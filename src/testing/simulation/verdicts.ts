@@ -1,0 +1,243 @@
+/** The seven promises, judged from the shop's records, the simulator's contexts and what callers got. */
+import type { ActionSummary } from "../../protocol/directory-api.ts";
+import type { EventOf, SessionEvent } from "../../protocol/events.ts";
+import { isOpen } from "../../protocol/ledger-api.ts";
+import type { SessionView } from "../../protocol/session-api.ts";
+import type { Connection } from "../../simulator/index.ts";
+import { MODEL_KEY, type World } from "../world/world.ts";
+import type { Actor } from "./actor.ts";
+import { OWNER } from "./app.ts";
+import type { Shop } from "./shop.ts";
+
+export interface Evidence {
+  world: World;
+  shop: Shop;
+  actors: Actor[];
+  sessions: Map<string, { view: SessionView; journal: SessionEvent[] }>;
+  actions: ActionSummary[];
+  /** Every text frame that a caller was sent. */
+  frames: string[];
+  /** How many faults struck. */
+  blows: number;
+}
+
+type Verdict = (evidence: Evidence) => Iterable<string> | AsyncIterable<string>;
+
+export function eventsOf<Type extends SessionEvent["type"]>(journal: SessionEvent[], type: Type) {
+  return journal.filter((event): event is EventOf<Type> => event.type === type);
+}
+
+const times = (text: string, within: string) => within.split(text).length - 1;
+
+export function connectionsOf(world: World, sessionId: string): Connection[] {
+  return world.simulator.connections.filter(({ instruction }) => instruction.includes(sessionId));
+}
+
+function callerWordsIn(connection: Connection): string {
+  const words = connection.context.flatMap((entry) =>
+    entry.kind === "heard" || entry.kind === "typed" ? entry.text : [],
+  );
+  return words.join("");
+}
+
+function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string> {
+  const transcribed = world.simulator.switches.inputTranscripts !== "missing";
+  for (const actor of actors) {
+    const { journal, view } = sessions.get(actor.sessionId)!;
+    const utterances = eventsOf(journal, "utterance").filter(({ role }) => role === "user");
+    const written = utterances.map(({ text }) => text).join("");
+    const contexts = connectionsOf(world, actor.sessionId).map(callerWordsIn);
+    const gaps = eventsOf(journal, "gap").filter(
+      ({ cause }) => transcribed || cause !== "untranscribed",
+    );
+    // The client holds all its input, so only input that links died on again and again may go.
+    const excused =
+      gaps.some(({ cause }) => cause === "refused" || cause === "unheard") && blows > 1;
+    const complete = !excused && !actor.leftEarly && view.report?.reason === "caller";
+    if (complete && gaps.length > 0) yield `a gap was journaled for no reason: ${gaps[0]?.cause}`;
+    if (complete && `${written}${contexts.at(-1)}`.includes("\uFFFD")) yield "speech was damaged";
+
+    for (const { text, spoken } of actor.said) {
+      const tag = /^\w+\W/.exec(text)![0];
+      if (times(tag, written) > 1) yield `"${text}" is in the journal twice`;
+      if (contexts.some((context) => times(tag, context) > 1))
+        yield `a model heard "${text}" twice`;
+      if (!complete || (spoken && !transcribed)) continue;
+      if (!written.replaceAll(" ", "").includes(text.replaceAll(" ", "")))
+        yield `"${text}" is not in the journal`;
+      if (!contexts.at(-1)?.includes(tag)) yield `the model has forgotten "${text}"`;
+    }
+    const turns = eventsOf(journal, "utterance").flatMap((event) =>
+      event.continues ? [] : event.turn,
+    );
+    if (turns.some((turn, index) => turn < (turns[index - 1] ?? 0))) yield "turns are out of order";
+  }
+}
+
+function* effects({ shop, actions, sessions }: Evidence): Iterable<string> {
+  for (const { kind, order } of shop.effects) {
+    const undone = kind === "hold" ? shop.count("free", order) : 0;
+    if (kind !== "free" && shop.count(kind, order) - undone > 1)
+      yield `${kind} ${order} happened twice`;
+    if (undone > shop.count(kind, order)) yield `hold ${order} was undone twice`;
+  }
+  for (const [name, entries] of Map.groupBy(
+    actions,
+    ({ action, address }) => `${action} ${address.object}`,
+  )) {
+    const count = (...statuses: string[]) =>
+      entries.filter(({ status }) => statuses.includes(status)).length;
+    const made = shop.effects.filter(({ kind, order }) => `${kind} ${order}` === name).length;
+    const certain = count("succeeded", "compensated");
+    if (made < certain || made > certain + count("escalated")) {
+      yield `${name} has ${made} effects, and is recorded as ${entries.map(({ status }) => status).join()}`;
+    }
+  }
+  for (const { kind, order } of shop.effects) {
+    const recorded = actions.some(
+      ({ action, address }) => action === kind && address.object === order,
+    );
+    if (!recorded && kind !== "free") yield `${kind} ${order} happened with no record`;
+  }
+  for (const { action, status, approvals, attempts } of actions) {
+    if (isOpen(status) && status !== "escalated") yield `${action} was left ${status}`;
+    const approved = approvals.some((approval) => approval.status === "approved");
+    if (["big", "ship"].includes(action) && attempts > 0 && !approved)
+      yield `${action} ran unapproved`;
+  }
+  for (const { journal } of sessions.values()) {
+    for (const { receipt } of eventsOf(journal, "receipt")) {
+      const order = receipt.args?.order;
+      if (receipt.status !== "succeeded" || typeof order !== "string") continue;
+      if (shop.count(receipt.action, order) === 0)
+        yield `a receipt claims ${receipt.action} ${order}`;
+    }
+  }
+}
+
+function* checkpoints({ actors, sessions, actions }: Evidence): Iterable<string> {
+  for (const actor of actors) {
+    const { journal } = sessions.get(actor.sessionId)!;
+    if (journal.some(({ seq }, index) => seq !== index + 1)) yield "the journal has a hole";
+    const differs = actor.events.find(
+      ({ seq, type, at }, index) =>
+        seq !== index + 1 || journal[index]?.type !== type || journal[index].at !== at,
+    );
+    if (differs) yield `the caller was sent event ${differs.seq}, which the journal does not hold`;
+    let agent: string | undefined;
+    for (const event of journal) {
+      if (event.type === "handoff") agent = event.to;
+      if (event.type === "connected" && event.agent !== (agent ??= event.agent))
+        yield "an earlier agent came back";
+    }
+  }
+  for (const { action, sessionIds } of actions) {
+    for (const id of sessionIds) {
+      const asked = eventsOf(sessions.get(id)!.journal, "action.requested");
+      if (!asked.some(({ name }) => name === action))
+        yield `${action} was sent before it was committed`;
+    }
+  }
+}
+
+async function* ending({ world, shop, sessions, actions }: Evidence): AsyncIterable<string> {
+  for (const [id, { view }] of sessions) {
+    if (view.state !== "closed") yield `a session was left ${view.state}`;
+    if (view.context.checkpoint) yield "a closed session holds a handle";
+    if (world.session(id).openSockets > 0) yield "a closed session holds a socket";
+    if (view.execution.outbox.length > 0)
+      yield `the outbox still holds ${view.execution.outbox[0]?.key}`;
+    if (view.counters.orphans > 0) yield "a tool was orphaned";
+  }
+  const quota = await world.admission?.object.instance.inspect();
+  if (quota && quota.leases.length + quota.waiting > 0) yield "a lease or a place in line was left";
+  const limit = quota?.quota.concurrentSessions ?? Infinity;
+  if (world.peakLinks > limit) yield `${world.peakLinks} links were open under a quota of ${limit}`;
+
+  for (const { action, address, sessionIds, evidence } of actions) {
+    const views = sessionIds.map((id) => sessions.get(id)!.view);
+    const closedAt = Math.max(...views.map((view) => view.closedAt ?? Infinity));
+    const listed = views.some(({ report }) =>
+      report?.tasks.some(({ name, fate }) => name === action && fate === "handed_over"),
+    );
+    if (!listed && evidence.some(({ kind, at }) => kind === "attempt" && at > closedAt)) {
+      yield `${action} ${address.object} ran after the close, and no report hands it over`;
+    }
+  }
+  for (const order of ["1", "2"]) {
+    const stranded =
+      shop.count("hold", order) > shop.count("free", order) && shop.count("ship", order) === 0;
+    const escalated = actions.some(
+      ({ address, status }) =>
+        address.object === order && address.workflow === "swap" && status === "escalated",
+    );
+    if (stranded && !escalated) yield `hold ${order} was neither shipped nor released`;
+  }
+}
+
+function* isolation({ world, frames, sessions, actors }: Evidence): Iterable<string> {
+  const stored = [...sessions.keys()].map((id) =>
+    world.session(id).object.sql.run("SELECT body FROM documents"),
+  );
+  const outside = JSON.stringify([frames, world.logs, world.spans, [...sessions.values()], stored]);
+  for (const secret of [MODEL_KEY, ...world.simulator.handles]) {
+    if (outside.includes(secret)) yield "a key or a handle leaked";
+  }
+  for (const { userId, events } of actors) {
+    if (userId === OWNER) continue;
+    for (const { receipt } of eventsOf(events, "receipt")) {
+      if (receipt.result !== undefined || receipt.reference || receipt.replay)
+        yield "a stranger learnt of an action";
+    }
+  }
+}
+
+async function* oneRecord({ world, sessions, actions }: Evidence): AsyncIterable<string> {
+  const byTask = Map.groupBy(sessions.values(), ({ view }) => view.taskId);
+  for (const [taskId, members] of byTask) {
+    const task = await world.directory.object.instance.getTask(taskId);
+    const usage = members.flatMap(({ journal }) => eventsOf(journal, "usage"));
+    const costUsd = usage.reduce((sum, event) => sum + (event.costUsd ?? 0), 0);
+    if (Math.abs((task.costUsd ?? 0) - costUsd) > 1e-9)
+      yield `the task costs ${task.costUsd}, and its turns ${costUsd}`;
+    if (members.some(({ view }) => view.traceId !== task.traceId)) yield "a task has two traces";
+    for (const action of actions.filter(({ taskIds }) => taskIds.includes(taskId))) {
+      const copy = task.actions.find(({ id }) => id === action.id);
+      if (copy?.status !== action.status)
+        yield `the task has ${action.action} as ${copy?.status}, not ${action.status}`;
+    }
+  }
+  const traces = new Set([...sessions.values()].map(({ view }) => view.traceId));
+  if (world.spans.some(({ traceId }) => !traces.has(traceId))) yield "a span belongs to no task";
+  for (const [id, { journal }] of sessions) {
+    const bills = connectionsOf(world, id).flatMap((connection) => connection.bills);
+    if (eventsOf(journal, "usage").length > bills.length) yield "a turn was charged twice";
+  }
+}
+
+function* noDeadAir({ world, sessions }: Evidence): Iterable<string> {
+  for (const { name, ...fields } of world.logs) {
+    if (name !== "ledger_unreachable") yield `logged ${JSON.stringify([name, fields])}`;
+  }
+  for (const [id, { view }] of sessions) {
+    const { reason, error } = view.report ?? {};
+    if (reason === "error" && (!error || error.code === "internal"))
+      yield "a session failed with no cause";
+    for (const { calls, ignoredResponses } of connectionsOf(world, id)) {
+      // An answer can cross with its cancellation.
+      const cancelled = calls.filter(({ state }) => state === "cancelled").length;
+      if (ignoredResponses.length > cancelled)
+        yield "a call was answered twice, or on the wrong link";
+    }
+  }
+}
+
+export const VERDICTS: Record<string, Verdict> = {
+  speech,
+  effects,
+  checkpoints,
+  ending,
+  isolation,
+  "one record": oneRecord,
+  "no dead air": noDeadAir,
+};

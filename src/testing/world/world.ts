@@ -1,0 +1,280 @@
+/**
+ * All of Holdline in one Node process: the real rules of every object, the real client and Gemini
+ * links, and the simulator, on `node:sqlite` and a virtual clock. Only Cloudflare is pretended.
+ */
+import { Admission } from "../../admission/admission.ts";
+import type { Quota } from "../../admission/quota.ts";
+import type { Call } from "../../client/call.ts";
+import { type ConnectOptions, openCall } from "../../client/core.ts";
+import { ledgerName } from "../../define/business-key.ts";
+import { checkSession } from "../../define/config.ts";
+import type { App, Env } from "../../define/types.ts";
+import type { WorkPorts } from "../../define/work.ts";
+import { Directory } from "../../directory/directory.ts";
+import { createModelGateway, type Platform } from "../../gemini/index.ts";
+import { Ledger } from "../../ledger/ledger.ts";
+import { TOKEN_LIFETIME_MS } from "../../protocol/frames.ts";
+import type { Metadata, Tenant } from "../../protocol/identity.ts";
+import type { Handover, LedgerAddress } from "../../protocol/ledger-api.ts";
+import type { HistoryTurn, ModelGateway } from "../../protocol/model.ts";
+import type { Dial, Fetch, JsonObject, Socket } from "../../protocol/ports.ts";
+import type { RunConfig } from "../../protocol/run-config.ts";
+import type { Span } from "../../protocol/tracing.ts";
+import { Session } from "../../session/session.ts";
+import { serveSocket } from "../../session/socket-caller.ts";
+import { type Script, Simulator, socketPair, type Switches } from "../../simulator/index.ts";
+import { createSealer, type Sealer } from "../../storage/sealing.ts";
+import { Crashed } from "../node-runtime.ts";
+import { type SeededRandom, seededRandom, VirtualClock } from "../virtual-clock.ts";
+import { Cable } from "./cable.ts";
+import { Host, type Outlet } from "./host.ts";
+import { CALM, type Weather } from "./weather.ts";
+
+export const MODEL_KEY = "simulated-model-key";
+const QUEUE_RETRIES = 3;
+
+export interface WorldOptions {
+  app: App;
+  seed?: number;
+  clock?: VirtualClock;
+  script?: Script;
+  switches?: Partial<Switches>;
+  platform?: Platform;
+  /** Without one, calls need no lease. */
+  quota?: Quota;
+  /** What tools and actions reach through `ctx.fetch`, and read from `ctx.env`. */
+  fetch?: Fetch;
+  env?: Env;
+}
+
+export interface NewSessionOptions {
+  userId?: string;
+  agent?: string;
+  taskId?: string;
+  verified?: boolean;
+  metadata?: Metadata;
+  config?: RunConfig;
+  history?: HistoryTurn[];
+}
+
+export class World {
+  readonly tenant: Tenant = { id: "acme" };
+  readonly clock: VirtualClock;
+  readonly random: SeededRandom;
+  readonly simulator: Simulator;
+  readonly directory: Host<Directory>;
+  readonly admission: Host<Admission> | undefined;
+  readonly sessions = new Map<string, Host<Session>>();
+  readonly ledgers = new Map<string, Host<Ledger>>();
+  /** Each session's newest caller socket, from the caller's end. */
+  readonly cables = new Map<string, Cable>();
+  readonly logs: JsonObject[] = [];
+  readonly spans: Span[] = [];
+  /** The most model sockets that sessions have held at once. */
+  peakLinks = 0;
+  weather: Weather = CALM;
+  sealer: Sealer;
+  /** Sees every frame that a session sends to a caller or an operator. */
+  onFrame: ((sessionId: string, data: string | Uint8Array) => void) | undefined;
+  readonly #options: WorldOptions;
+  #links: Cable[] = [];
+  readonly #tenantCreated: Promise<unknown>;
+
+  constructor(options: WorldOptions) {
+    const { script, switches, quota } = options;
+    this.#options = options;
+    const clock = (this.clock = options.clock ?? new VirtualClock());
+    const random = (this.random = seededRandom(options.seed ?? 1));
+    this.sealer = createSealer(["simulated sealing secret"], random);
+    this.simulator = new Simulator({ clock, random, script, switches });
+    this.directory = new Host(
+      this,
+      "directory",
+      this.tenant.id,
+      (runtime, outlet) =>
+        new Directory(runtime, { sealer: this.sealer, fetch: this.#fetch(outlet) }),
+    );
+    this.admission =
+      quota && new Host(this, "admission", "default", (runtime) => new Admission(runtime, quota));
+    this.#tenantCreated = this.directory.object.instance.createTenant(this.tenant);
+  }
+
+  readonly log = (name: string, fields?: JsonObject): void => {
+    this.logs.push({ name, ...fields });
+  };
+
+  session(id: string): Host<Session> {
+    const host = this.sessions.get(id) ?? this.#newSession(id);
+    this.sessions.set(id, host);
+    return host;
+  }
+
+  ledger(address: LedgerAddress): Host<Ledger> {
+    const name = ledgerName(address);
+    const host = this.ledgers.get(name) ?? this.#newLedger(name);
+    this.ledgers.set(name, host);
+    return host;
+  }
+
+  /** Does what `POST /v1/sessions` does, and returns the session's id. */
+  async createSession(options: NewSessionOptions = {}): Promise<string> {
+    const { app, platform } = this.#options;
+    const { userId = "user-1", agent = app.agents[0].name, verified = true } = options;
+    const { metadata = {}, config = {}, history = [] } = options;
+    await this.#tenantCreated;
+    const request = { userId, agent, metadata, channel: "web", taskId: options.taskId };
+    const { sessionId, taskId, traceId, standing } = await this.directory
+      .stub()
+      .openSession(request);
+    const { policy, spentTodayUsd } = standing;
+    checkSession(app, agent, config, policy, platform);
+    const principal = {
+      tenant: this.tenant,
+      userId,
+      verified,
+      sessionId,
+      taskId,
+      traceId,
+      metadata,
+    };
+    const init = { principal, agent, channel: "web", config, policy, spentTodayUsd, history };
+    await this.session(sessionId)
+      .stub()
+      .create({ ...init, route: {} });
+    return sessionId;
+  }
+
+  /** Connects the real client. With a name, it joins as an operator. */
+  connect(
+    id: string,
+    options: Partial<ConnectOptions> & { operator?: string } = {},
+  ): Promise<Call> {
+    const { clock, random } = this;
+    const target = { url: `ws://world/${id}`, token: "simulated", clock, random };
+    return openCall({ ...target, ...options }, () => this.openSocket(id, options.operator));
+  }
+
+  /** A bare socket to a session, past the gateway's checks. */
+  openSocket(id: string, operator?: string): Socket {
+    const { clock } = this;
+    const [near, far] = socketPair(clock);
+    const cable = new Cable(clock, near, this.weather.latencyMs());
+    if (!operator) this.cables.set(id, cable);
+    const host = this.session(id);
+    const token = () => ({ token: "simulated", expiresAt: clock.now() + TOKEN_LIFETIME_MS });
+    const served = host.object.call((session) => {
+      const outlet = host.outlet!;
+      const socket = outlet.own(far);
+      const send = (data: string | Uint8Array) => {
+        this.onFrame?.(id, data);
+        socket.send(data);
+      };
+      serveSocket(
+        session,
+        { ...socket, send },
+        {
+          clock: outlet.clock,
+          role: operator ? "operator" : "caller",
+          name: operator,
+          tokenExpiresAt: token().expiresAt,
+          mintToken: async () => token(),
+        },
+      );
+    });
+    served.catch((error: unknown) => {
+      far.close(1006, "");
+      if (!(error instanceof Crashed)) throw error;
+    });
+    return cable;
+  }
+
+  get hosts(): Host<{ alarm(): unknown }>[] {
+    const { directory, admission, sessions, ledgers } = this;
+    return [
+      directory,
+      ...(admission ? [admission] : []),
+      ...sessions.values(),
+      ...ledgers.values(),
+    ];
+  }
+
+  /** Frees the databases. */
+  close(): void {
+    for (const host of this.hosts) host.object.close();
+  }
+
+  #newSession(id: string): Host<Session> {
+    const host: Host<Session> = new Host(this, "session", id, (runtime, outlet) => {
+      const models = this.#models(outlet);
+      return new Session(runtime, {
+        app: this.#options.app,
+        sealer: this.sealer,
+        work: this.#work(outlet),
+        models: () => models,
+        admission: () => this.admission?.stub(outlet),
+        ledger: (address) => this.ledger(address).stub(outlet),
+        directory: () => this.directory.stub(outlet),
+        enqueue: (handover) => outlet.ask(async () => this.#enqueue(handover)),
+        exportSpans: (spans) => outlet.ask(async () => void this.spans.push(...spans)),
+        restart: () => {
+          if (outlet.alive()) host.crash();
+        },
+      });
+    });
+    return host;
+  }
+
+  #newLedger(name: string): Host<Ledger> {
+    return new Host(
+      this,
+      "ledger",
+      name,
+      (runtime, outlet) =>
+        new Ledger(runtime, {
+          app: this.#options.app,
+          work: this.#work(outlet),
+          directory: () => this.directory.stub(outlet),
+          exportSpans: (spans) => outlet.ask(async () => void this.spans.push(...spans)),
+        }),
+    );
+  }
+
+  #models(outlet: Outlet): ModelGateway {
+    const { clock } = outlet;
+    const dial: Dial = (url, headers, signal) =>
+      outlet.ask(async () => {
+        const result = await this.simulator.dial(url, headers, signal);
+        if (!("socket" in result)) return result;
+        const cable = new Cable(this.clock, result.socket, this.weather.latencyMs());
+        this.#links = [...this.#links.filter(({ open }) => open), cable];
+        this.peakLinks = Math.max(this.peakLinks, this.#links.length);
+        return { socket: outlet.own(cable) };
+      });
+    const fetch: Fetch = (input, init) => outlet.ask(() => this.simulator.fetch(input, init));
+    const { platform = "developer" } = this.#options;
+    return createModelGateway({ platform, apiKey: MODEL_KEY }, { dial, fetch, clock });
+  }
+
+  #work(outlet: Outlet): WorkPorts {
+    const { env = {} } = this.#options;
+    return { env, fetch: this.#fetch(outlet), signGrant: async (claims) => JSON.stringify(claims) };
+  }
+
+  #fetch(outlet: Outlet): Fetch {
+    const { fetch = () => Promise.reject(new Error("This world has no network.")) } = this.#options;
+    return (input, init) => outlet.ask(() => fetch(input, init));
+  }
+
+  #enqueue(handover: Handover): void {
+    const consume = async (retry: number): Promise<void> => {
+      const ledger = this.ledger(handover.address).stub();
+      const delivery = retry > QUEUE_RETRIES ? ledger.deadLetter(handover) : ledger.wake(handover);
+      await delivery.catch(() => {
+        if (retry <= QUEUE_RETRIES) this.clock.after(1000, () => void consume(retry + 1));
+      });
+    };
+    for (const delayMs of this.weather.queueDelaysMs()) {
+      this.clock.after(delayMs, () => void consume(0));
+    }
+  }
+}
