@@ -4,7 +4,7 @@ import type { ActionSummary } from "../protocol/directory-api.ts";
 import type { CallRef, Receipt } from "../protocol/ledger-api.ts";
 import type { Json } from "../protocol/ports.ts";
 import { type Span, spanId } from "../protocol/tracing.ts";
-import { awaitsFinalStep, type Entry, leads, outlivesCall, pendingApproval } from "./entry.ts";
+import { awaitsFinalStep, type Entry, isInDoubt, leads, outlivesCall, pendingApproval } from "./entry.ts";
 import type { Store } from "./store.ts";
 
 /** A call that is not on record was never sent, and its tombstone has expired. */
@@ -35,7 +35,7 @@ export function receiptOf(store: Store, ref: CallRef, action: string): Receipt {
     },
     // It is said from the start, since a Session may close without having heard of the success.
     awaitsFinalStep:
-      (entry.terms.finalStep !== undefined && !entry.kept) ||
+      (entry.terms.finalStep !== undefined && isInDoubt(entry)) ||
       store.active().some(awaitsFinalStep) ||
       undefined,
   });
@@ -71,6 +71,7 @@ export function summaryOf(entry: Entry, app: App): ActionSummary {
     evidence: entry.evidence.map((line) => defined({ ...line, detail: redacted(line.detail) })),
     createdAt: entry.createdAt,
     updatedAt: entry.updatedAt,
+    erased: request ? undefined : true,
   });
 }
 

@@ -99,6 +99,8 @@ export interface ActionSummary {
   evidence: Evidence[];
   createdAt: number;
   updatedAt: number;
+  /** Retention or erasure has removed what was personal: drop its row, and keep its counts. */
+  erased?: boolean;
 }
 
 export interface Standing {
