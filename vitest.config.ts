@@ -1,6 +1,29 @@
+import { cloudflareTest } from "@cloudflare/vitest-plugin";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   ssr: { resolve: { conditions: ["holdline-source", "node"] } },
-  test: { include: ["test/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000 },
+  test: {
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: "node",
+          include: ["test/**/*.test.{ts,tsx}"],
+          exclude: ["test/browser", "test/shells", "**/node_modules"],
+        },
+      },
+      {
+        extends: true,
+        test: { name: "browser", include: ["test/browser/**/*.test.ts"], fileParallelism: false },
+      },
+      {
+        // These run inside workerd.
+        plugins: [cloudflareTest({ wrangler: { configPath: "test/shells/wrangler.toml" } })],
+        test: { name: "shells", include: ["test/shells/*.test.ts"], testTimeout: 60_000 },
+      },
+    ],
+  },
 });

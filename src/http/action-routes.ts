@@ -5,6 +5,7 @@ import { ActionQuery, InboxQuery, TaskQuery } from "../protocol/directory-operat
 import {
   ActionRecord,
   InboxItem,
+  JsonValue,
   pageOf,
   TaskRecord,
   TaskSummary,
@@ -14,12 +15,10 @@ import {
   type OperatorAct,
   RESOLUTIONS,
 } from "../protocol/ledger-operations.ts";
-import type { Json } from "../protocol/ports.ts";
 import { endpoint, type TenantCall } from "./endpoint.ts";
 
 const Note = z.strictObject({ note: z.string().max(1000).optional() });
-/** The body has been parsed from JSON, so any value in it is JSON. */
-const Result = (z.unknown() as z.ZodType<Json>).optional();
+const Result = JsonValue.optional();
 
 /** Runs an operator's verb at the Ledger of the action that the path names. */
 function atLedger<Body extends z.infer<typeof Note>>(

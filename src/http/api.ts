@@ -73,12 +73,10 @@ export function createApi(servicesOf: (context: Context) => Services, log: Log):
     });
     return Response.json({ ...document, servers: [{ url: baseUrl(context) }] });
   });
-  return new Hono()
-    .route("/", api)
-    .notFound(() =>
-      errorResponse({
-        code: "not_found",
-        message: "There is no such route. See /v1/openapi.json.",
-      }),
-    );
+  return new Hono().route("/", api).notFound(() =>
+    errorResponse({
+      code: "not_found",
+      message: "There is no such route. See /v1/openapi.json.",
+    }),
+  );
 }

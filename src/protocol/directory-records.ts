@@ -8,7 +8,8 @@ import { PolicyRules } from "./policy.ts";
 
 const Time = z.number();
 const Count = z.number();
-const JsonValue: z.ZodType<Json> = z.json();
+/** For values that were parsed from JSON. `z.json()` is recursive, and OpenAPI's generator loops on it. */
+export const JsonValue = z.unknown() as z.ZodType<Json>;
 
 /** A page can be short, or empty, and still have a successor: read on until `nextCursor` is null. */
 export function pageOf<Item extends z.ZodType>(item: Item) {

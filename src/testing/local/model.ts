@@ -1,7 +1,7 @@
 import { type SimulatorOptions, startSimulator } from "../../simulator/index.ts";
 import type { Variables } from "./variables.ts";
 
-export const SIMULATOR_KEY = "simulated-model-key";
+const SIMULATOR_KEY = "simulated-model-key";
 
 export function hasModelCredential(env: Variables): boolean {
   const vertex = env.GOOGLE_GENAI_USE_ENTERPRISE ?? env.GOOGLE_GENAI_USE_VERTEXAI;
