@@ -50,7 +50,8 @@ export class Books {
     });
     void Promise.resolve().then(() => this.guard(this.#onCommit));
     // Sending ends in a commit of its own, which the caller's answer should not wait behind.
-    if (this.#hasNews) this.#flushTimer.start(0, () => this.#open().outbox.flush());
+    if (this.#hasNews)
+      this.#flushTimer.start(0, () => this.guard(() => this.#open().outbox.flush()));
     this.#hasNews = false;
     return result;
   }

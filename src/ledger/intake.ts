@@ -6,18 +6,27 @@
 import { findAction } from "../define/app.ts";
 import { actionAddress, fingerprint, ledgerName } from "../define/business-key.ts";
 import { parseInput } from "../define/input.ts";
+import type { App } from "../define/types.ts";
 import { toolFailure } from "../define/work.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import { type ActionRequest, GRANT_LIFETIME_MS, type Grant } from "../protocol/ledger-api.ts";
 import { PolicyRules } from "../protocol/policy.ts";
 import type { Clock, Random } from "../protocol/ports.ts";
-import type { App } from "../define/types.ts";
 import type { AppCode, Job } from "./app-code.ts";
 import type { Books } from "./books.ts";
 import { type Clearance, NOT_ALLOWED } from "./clearance.ts";
 import type { Driver } from "./driver.ts";
-import { type Entry, holdsStep, isUnsent, leadOf, type Moment, noAttempts } from "./entry.ts";
-import { replayEndsAt, termsOf, userKey } from "./entry.ts";
+import {
+  type Entry,
+  holdsStep,
+  isUnsent,
+  leadOf,
+  type Moment,
+  noAttempts,
+  replayEndsAt,
+  termsOf,
+  userKey,
+} from "./entry.ts";
 
 const DEFAULT_RETENTION_DAYS = PolicyRules.parse({}).retentionDays;
 /** Crockford's Base32, which leaves out the letters that are mistaken for others. */

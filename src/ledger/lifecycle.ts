@@ -27,8 +27,15 @@ import type { Json } from "../protocol/ports.ts";
 import { backoffMs, HOUR_MS, MINUTE_MS, SECOND_MS } from "../protocol/time.ts";
 import type { Finding, Outcome } from "./app-code.ts";
 import type { Clearance } from "./clearance.ts";
-import { type Attempts, type Entry, isInDoubt, type Moment } from "./entry.ts";
-import { noAttempts, note, pendingApproval } from "./entry.ts";
+import {
+  type Attempts,
+  type Entry,
+  isInDoubt,
+  type Moment,
+  noAttempts,
+  note,
+  pendingApproval,
+} from "./entry.ts";
 
 /** A caller will not wait longer, and should not be surprised by an effect much later. */
 const UNSENT_PATIENCE_MS = 5 * MINUTE_MS;
@@ -52,8 +59,10 @@ export function drop(
   now: number,
 ): void {
   const approval = pendingApproval(entry);
-  if (approval) approval.status = status === "expired" ? "expired" : "withdrawn";
-  if (approval) approval.decidedAt = now;
+  if (approval) {
+    approval.status = status === "expired" ? "expired" : "withdrawn";
+    approval.decidedAt = now;
+  }
   move(entry, status, now, reason);
   note(entry, now, status, reason);
 }

@@ -4,7 +4,14 @@ import type { ActionSummary } from "../protocol/directory-api.ts";
 import type { CallRef, Receipt } from "../protocol/ledger-api.ts";
 import type { Json } from "../protocol/ports.ts";
 import { type Span, spanId } from "../protocol/tracing.ts";
-import { awaitsFinalStep, type Entry, isInDoubt, leads, outlivesCall, pendingApproval } from "./entry.ts";
+import {
+  awaitsFinalStep,
+  type Entry,
+  isInDoubt,
+  leads,
+  outlivesCall,
+  pendingApproval,
+} from "./entry.ts";
 import type { Store } from "./store.ts";
 
 /** A call that is not on record was never sent, and its tombstone has expired. */

@@ -8,7 +8,7 @@ export function isAtRest(entry: Entry): boolean {
   return !isOpen(entry.status) && !awaitsFinalStep(entry);
 }
 
-export function erasedAt(entry: Entry): number {
+function erasedAt(entry: Entry): number {
   return entry.movedAt + entry.retentionDays * DAY_MS;
 }
 
