@@ -6,19 +6,11 @@ import { checkSession, resolveConfig } from "../../src/define/config.ts";
 import { parseInput, toJson } from "../../src/define/input.ts";
 import { action, agent, defineApp, tool } from "../../src/index.ts";
 import { PolicyRules } from "../../src/protocol/policy.ts";
+import { principal } from "./principal.ts";
 
 const about = { description: "Does it.", run: () => null };
 const talk = { instruction: "Help." };
 const policy = (rules = {}) => ({ ...PolicyRules.parse(rules), version: 1 });
-const principal = {
-  tenant: { id: "acme" },
-  userId: "ann",
-  verified: true,
-  metadata: {},
-  sessionId: "s1",
-  taskId: "t1",
-  traceId: "0",
-};
 
 const refund = action({
   name: "refund_order",
@@ -100,7 +92,7 @@ test("bad input names its field, and a large result its limit", async () => {
   expect(() => toJson("é".repeat(10), 20)).toThrow(/22 bytes, and the limit is 20/);
 });
 
-test("two addresses share a name only if they are the same", () => {
+test("two addresses share a name only if they are the same", async () => {
   const part = fc.string({
     unit: fc.constantFrom("a", ":", "/", '"', ",", "\\", "\ud800"),
     maxLength: 2,
@@ -112,10 +104,10 @@ test("two addresses share a name only if they are the same", () => {
     expect(names.get(name) ?? [id, workflow, object]).toEqual([id, workflow, object]);
     names.set(name, [id, workflow, object]);
   });
-  fc.assert(property, { seed: 1, numRuns: 3000 });
+  await fc.assert(property, { seed: 1, numRuns: 3000 });
 });
 
-test("a fingerprint ignores the order of keys, and nothing else", () => {
+test("a fingerprint ignores the order of keys, and nothing else", async () => {
   const property = fc.property(
     fc.dictionary(fc.string(), fc.jsonValue({ maxDepth: 2 })),
     (input) => {
@@ -126,7 +118,7 @@ test("a fingerprint ignores the order of keys, and nothing else", () => {
       );
     },
   );
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
   expect(fingerprint(refund, { ids: new Set([1n]) })).not.toBe(
     fingerprint(refund, { ids: new Set([2n]) }),
   );

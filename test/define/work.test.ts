@@ -8,17 +8,9 @@ import type { WorkLimits } from "../../src/define/types.ts";
 import { startWork, toolFailure } from "../../src/define/work.ts";
 import { Declined, httpAction, httpTool, ToolError } from "../../src/index.ts";
 import { VirtualClock } from "../../src/testing/virtual-clock.ts";
+import { principal } from "./principal.ts";
 
 const SECRET = "a secret that only tests use";
-const principal = {
-  tenant: { id: "acme" },
-  userId: "ann",
-  verified: true,
-  metadata: {},
-  sessionId: "s1",
-  taskId: "t1",
-  traceId: "ab".repeat(16),
-};
 
 /** The network is a list of answers. */
 function start(limits: Partial<WorkLimits>, ...answers: Response[]) {

@@ -149,3 +149,15 @@ test("asking after an unknown object writes nothing", async () => {
   await expect(asking).rejects.toMatchObject({ code: "not_found" });
   expect(w.object.commits).toBe(0);
 });
+
+test("a callback that overtakes the attempt's own answer is not undone by it", async () => {
+  const w = world("neither");
+  w.shop.faults = ["lost_response"];
+  const following = w.follow();
+  await w.clock.advance(70);
+  const actionId = (await w.actions())[0]!.id;
+  await w.call((ledger) => ledger.settle({ actionId, by: "shop", outcome: "succeeded" }));
+  await w.clock.wait(following);
+  await w.clock.advance(MINUTE_MS);
+  expect(await statuses(w)).toEqual(["succeeded"]);
+});

@@ -147,3 +147,12 @@ test("that wait has a bound, and the Directory hears of it later", async () => {
   await w.clock.advance(HOUR_MS);
   expect([...w.directory.copies.values()]).toMatchObject([{ status: "denied", attempts: 0 }]);
 });
+
+test("a withdrawal that arrives while an approved action is being checked stops it", async () => {
+  const w = world("keys", { approval: "operator" });
+  await decide(w, await w.ask());
+  await w.clock.advance(2);
+  expect((await w.withdraw()).status).toBe("withdrawn");
+  await w.clock.advance(MINUTE_MS);
+  expect([await statuses(w), w.shop.writes]).toEqual([["withdrawn"], 0]);
+});
