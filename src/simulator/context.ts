@@ -68,15 +68,16 @@ export class Context {
     return links.map(({ entry }) => entry);
   }
 
-  /** Drops the oldest entries until at most `targetTokens` remain, but none still unanswered. */
+  /** Drops the oldest entries until `targetTokens` remain, but no words that await an answer. */
   compress(targetTokens: number): Context {
     const excess = countTokens(this.tokens) - targetTokens;
     let newest: Link | undefined;
-    for (const kept of this.#linksWhile(
-      ({ earlier, position }) =>
-        position > this.#answeredPosition || countTokens(earlier?.total ?? NO_TOKENS) >= excess,
-    )) {
-      newest = link(newest, kept.entry, kept.own, kept.position);
+    for (const { entry, own, position, earlier } of this.#linksWhile(() => true)) {
+      const recent = countTokens(earlier?.total ?? NO_TOKENS) >= excess;
+      const waiting =
+        position > this.#answeredPosition && entry.kind !== "image" && entry.kind !== "said";
+      if (recent || waiting || position === this.position)
+        newest = link(newest, entry, own, position);
     }
     return new Context(newest, this.#answeredPosition);
   }

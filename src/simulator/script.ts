@@ -67,25 +67,36 @@ export const jsonObject = z.custom<JsonObject>(
   "expected an object",
 );
 
+/** One message can hold several notes and the caller's words, a paragraph each. */
+function paragraphsOf(entry: Entry): string[] {
+  if (entry.kind !== "heard" && entry.kind !== "typed") return [];
+  return entry.text.startsWith(NOTE) ? entry.text.split("\n\n") : [entry.text];
+}
+
 function callerText(entry: Entry): string {
-  const fromCaller = entry.kind === "heard" || entry.kind === "typed";
-  return fromCaller && !entry.text.startsWith(NOTE) ? entry.text : "";
+  return paragraphsOf(entry)
+    .filter((text) => !text.startsWith(NOTE))
+    .join(" ");
 }
 
-function noteIn(entry: Entry): string[] {
-  const isNote = entry.kind === "typed" && entry.text.startsWith(NOTE);
-  return isNote ? [entry.text.slice(NOTE.length).trim()] : [];
+function notesIn(entry: Entry): string[] {
+  const notes = paragraphsOf(entry).filter((text) => text.startsWith(NOTE));
+  return notes.map((note) => note.slice(NOTE.length).trim());
 }
 
-function resultIn(entry: Entry): ToolResult[] {
-  if (entry.kind === "result") return [{ name: entry.name, response: entry.response }];
-  const [, name, output] = LATE_RESULT.exec(noteIn(entry)[0] ?? "") ?? [];
+function lateResult(note: string): ToolResult[] {
+  const [, name, output] = LATE_RESULT.exec(note) ?? [];
   if (name === undefined || output === undefined) return [];
   try {
     return [{ name, response: jsonObject.parse(JSON.parse(output)) }];
   } catch {
     return [{ name, response: { output } }];
   }
+}
+
+function resultsIn(entry: Entry): ToolResult[] {
+  if (entry.kind === "result") return [{ name: entry.name, response: entry.response }];
+  return notesIn(entry).flatMap(lateResult);
 }
 
 /** Runs `script` on what `context` holds, and returns its reply as steps. */
@@ -101,8 +112,8 @@ export function runScript(
     model: agent.model,
     text: fresh.map(callerText).filter(Boolean).join(" "),
     unintelligible: fresh.some((entry) => entry.kind === "heard" && !entry.understood),
-    results: fresh.flatMap(resultIn),
-    notes: fresh.flatMap(noteIn),
+    results: fresh.flatMap(resultsIn),
+    notes: fresh.flatMap(notesIn),
     get lastMessage() {
       return context.entries().map(callerText).findLast(Boolean) ?? "";
     },

@@ -20,7 +20,8 @@ import {
   addTokens,
   audioTokens,
   countTokens,
-  NO_TOKENS,
+  charge,
+  newBill,
   textTokens,
   usageMetadata,
   type Bill,
@@ -97,9 +98,8 @@ export class Speaker {
     this.#fitContext();
     this.#owed = false;
     this.#answersPosition = line.context.position;
-    const bill = this.#openBill();
-    bill.prompt = [line.context.tokens, line.agent.tokens].reduce(addTokens, bill.prompt);
     const steps = this.forced.shift() ?? runScript(line.world.script, line.context, line.agent);
+    charge(this.#openBill(), addTokens(line.context.tokens, line.agent.tokens), steps);
     this.#beats = steps.flatMap((step) => beatsOf(step, line)).toReversed();
     if (this.#sendsEmptyFrames) line.send({ serverContent: {} });
     this.#stream();
@@ -189,8 +189,7 @@ export class Speaker {
 
   #openBill(): Bill {
     if (!this.#bill) {
-      const { model } = this.#line.agent;
-      this.#bill = { model, prompt: NO_TOKENS, response: NO_TOKENS, reported: false };
+      this.#bill = newBill(this.#line.agent.model);
       this.#line.bills.push(this.#bill);
     }
     return this.#bill;
@@ -204,6 +203,8 @@ export class Speaker {
     line.send({
       serverContent: {
         turnComplete: true,
+        ...(line.platform === "vertex" &&
+          line.world.switches.oddFrames && { groundingMetadata: {} }),
         ...(this.#boundaries === "filler" && { interactionStatus }),
       },
       ...(bill && { usageMetadata: usageMetadata(bill, line.platform) }),

@@ -20,7 +20,8 @@ import {
   audioTokens,
   countTokens,
   FRAME_TOKENS,
-  NO_TOKENS,
+  charge,
+  newBill,
   textTokens,
   usageMetadata,
   type Bill,
@@ -44,6 +45,17 @@ const EVENT_GAP_MS = 10;
 
 function signatureOf({ name, args = {} }: ToolCall): string {
   return Buffer.from(sha256(Buffer.from(canonicalize([name, args]) ?? ""))).toString("base64");
+}
+
+/** The SDK's chat keeps each streamed chunk as a content of its own. */
+function turnsOf(contents: Content[]): Content[] {
+  const turns: Content[] = [];
+  for (const { role = "user", parts } of contents) {
+    const last = turns.at(-1);
+    if (last?.role === role) last.parts.push(...parts);
+    else turns.push({ role, parts: [...parts] });
+  }
+  return turns;
 }
 
 function checkCalls(contents: Content[]): void {
@@ -136,7 +148,7 @@ export function generate(
   if (request.generationConfig?.responseModalities?.[0] === "AUDIO") {
     throw invalid("This model only supports text output.");
   }
-  checkCalls(request.contents);
+  checkCalls(turnsOf(request.contents));
   const agent = agentOf(model, request);
   const context = contextOf(request.contents);
   const prompt = addTokens(context.tokens, agent.tokens);
@@ -144,7 +156,8 @@ export function generate(
     throw invalid("The input token count exceeds the maximum number of tokens allowed.");
   }
   const steps = runScript(world.script, context, agent);
-  const bill: Bill = { model, prompt, response: NO_TOKENS, reported: false };
+  const bill = newBill(model);
+  charge(bill, prompt, steps);
   const responseId = randomHex(world.random, 11);
   const event = (part: object, extra?: object) => ({
     candidates: [{ content: { parts: [part], role: "model" }, index: 0, ...extra }],
@@ -153,6 +166,7 @@ export function generate(
     responseId,
   });
   const events = partsOf(steps).map((part) => {
+    if ("thought" in part) return event(part);
     const text = "text" in part ? String(part.text) : JSON.stringify(part);
     bill.response = addTokens(bill.response, textTokens(text));
     return event(part);

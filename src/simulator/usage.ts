@@ -1,4 +1,5 @@
 import type { Platform } from "./models.ts";
+import type { Step } from "./script.ts";
 
 export interface Tokens {
   text: number;
@@ -11,6 +12,8 @@ export interface Bill {
   model: string;
   prompt: Tokens;
   response: Tokens;
+  /** Billed as text output, and reported outside the total. */
+  thoughtTokens: number;
   /** False if the connection ended before `usageMetadata` could say so. */
   reported: boolean;
 }
@@ -23,7 +26,7 @@ export function textTokens(text: string): Tokens {
 }
 
 export function audioTokens(durationMs: number): Tokens {
-  return { ...NO_TOKENS, audio: Math.ceil((durationMs * 25) / 1000) };
+  return { ...NO_TOKENS, audio: Math.round((durationMs * 25) / 1000) };
 }
 
 export function addTokens(a: Tokens, b: Tokens): Tokens {
@@ -34,8 +37,18 @@ export function countTokens({ text, audio, video }: Tokens): number {
   return text + audio + video;
 }
 
-export function totalUsage(bills: readonly Bill[]): { prompt: Tokens; response: Tokens } {
+export function newBill(model: string): Bill {
+  return { model, prompt: NO_TOKENS, response: NO_TOKENS, thoughtTokens: 0, reported: false };
+}
+
+export function charge(bill: Bill, prompt: Tokens, steps: Step[]): void {
+  bill.prompt = addTokens(bill.prompt, prompt);
+  for (const { think = "" } of steps) bill.thoughtTokens += textTokens(think).text;
+}
+
+export function totalUsage(bills: readonly Bill[]): Omit<Bill, "model" | "reported"> {
   return {
+    thoughtTokens: bills.reduce((sum, bill) => sum + bill.thoughtTokens, 0),
     prompt: bills.map((bill) => bill.prompt).reduce(addTokens, NO_TOKENS),
     response: bills.map((bill) => bill.response).reduce(addTokens, NO_TOKENS),
   };
@@ -48,12 +61,14 @@ function byModality(tokens: Tokens): object[] {
 }
 
 /** A bill as the wire has it: zeros are left out, and only Live on Dev says "response". */
-export function usageMetadata({ prompt, response }: Bill, dialect: Platform | "sse"): object {
+export function usageMetadata(bill: Bill, dialect: Platform | "sse"): object {
+  const { prompt, response, thoughtTokens } = bill;
   const output = dialect === "developer" ? "response" : "candidates";
   return {
     promptTokenCount: countTokens(prompt),
     totalTokenCount: countTokens(prompt) + countTokens(response),
     promptTokensDetails: byModality(prompt),
+    ...(thoughtTokens > 0 && { thoughtsTokenCount: thoughtTokens }),
     ...(countTokens(response) > 0 && {
       [`${output}TokenCount`]: countTokens(response),
       [`${output}TokensDetails`]: byModality(response),
