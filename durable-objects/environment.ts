@@ -20,7 +20,7 @@ const MIN_SECRET_CHARS = {
   HOLDLINE_SIGNING_SECRET: 16,
 };
 
-const OWN_NAMES = /^(HOLDLINE_|OTEL_|GEMINI_API_KEY|GOOGLE_API_KEY|GOOGLE_SERVICE_ACCOUNT_JSON)/;
+const OWN_NAMES = /^(HOLDLINE_|OTEL_|GEMINI_|GOOGLE_(API_KEY|SERVICE_ACCOUNT|GEMINI_|VERTEX_))/;
 
 export function variable(env: WorkerEnv, name: string): string | undefined {
   const value = env[name];

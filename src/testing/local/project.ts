@@ -1,6 +1,7 @@
 /** Reads and bundles a project's Workers. Both are slow, so the result is kept until a file changes. */
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { builtinModules } from "node:module";
 import { dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { V4WorkerOptionsShape } from "miniflare";
@@ -28,6 +29,8 @@ interface Cached {
 const HERE = fileURLToPath(import.meta.url);
 const WRAPPER = join(dirname(HERE), `wrapper${extname(HERE)}`);
 const CONDITIONS = [...(HERE.endsWith(".ts") ? ["holdline-source"] : []), "workerd", "worker"];
+/** For CommonJS dependencies that ask for one of Node's own modules. */
+const REQUIRE_SHIM = "const require = (name) => globalThis.process.getBuiltinModule(name);";
 
 const modifiedAt = (path: string) => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
 
@@ -37,7 +40,7 @@ export async function buildWorker(role: WorkerRole, config: string): Promise<Bui
     throw new HoldlineError("invalid_config", `The ${role} Worker's ${configPath} is missing.`);
   }
   const name = createHash("sha256").update(`${role} ${configPath} ${HERE}`).digest("hex");
-  const cachePath = resolve("node_modules/.cache/holdline", `${name.slice(0, 16)}.json`);
+  const cachePath = join(dirname(configPath), ".wrangler/holdline", `${name.slice(0, 16)}.json`);
   if (existsSync(cachePath)) {
     const cached = JSON.parse(readFileSync(cachePath, "utf8")) as Cached;
     const files = Object.entries(cached.modifiedAt);
@@ -76,7 +79,9 @@ async function build(role: WorkerRole, configPath: string): Promise<Cached> {
     format: "esm",
     target: "es2024",
     conditions: CONDITIONS,
-    external: ["cloudflare:*", "node:*"],
+    external: ["cloudflare:*", "node:*", ...builtinModules],
+    banner: { js: REQUIRE_SHIM },
+    loader: { ".html": "text", ".sql": "text" },
     alias: config.alias,
     define,
     logLevel: "silent",
