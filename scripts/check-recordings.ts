@@ -83,6 +83,7 @@ function expectedEvents(frame: Partial<LiveServerMessage>): unknown[][] {
     content.generationComplete && ["generationComplete"],
     content.turnComplete && ["turnComplete", String(content.interactionStatus) === "IN_PROGRESS"],
     sessionResumptionUpdate?.resumable && ["handle", sessionResumptionUpdate.newHandle],
+    frame.goAway && ["goAway"],
   ].filter((event) => Array.isArray(event));
 }
 

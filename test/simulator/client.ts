@@ -95,7 +95,9 @@ export class Client {
   get marks(): string[] {
     const names = /^(toolCall|toolCallCancellation|interrupted|generationComplete|turnComplete)$/;
     return this.frames.flatMap((frame) =>
-      Object.keys({ ...frame, ...frame.serverContent }).filter((key) => names.test(key)),
+      [...Object.keys(frame), ...Object.keys(frame.serverContent ?? {})].filter((key) =>
+        names.test(key),
+      ),
     );
   }
 }
