@@ -79,6 +79,7 @@ export class CallerLine implements Line {
   }
 
   ping(): void {
+    if (this.#heeded) this.#parts.presence.pinged();
     if (this.#seated) this.#caller.acknowledge(this.#parts.audience.marks);
   }
 

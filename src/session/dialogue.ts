@@ -209,6 +209,8 @@ export class Dialogue implements LinkUser {
 
   /** Ends the turn without the answer that it was owed. */
   abandonTurn(): void {
+    const message = "The model ended its turn twice without an answer.";
+    this.#parts.store.stage({ type: "error", code: "model_silent", message });
     this.#output();
     this.#endTurn();
   }

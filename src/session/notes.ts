@@ -126,7 +126,8 @@ export class Notes {
   }
 
   #keep(wanted: (note: OwedNote) => boolean): void {
-    for (const note of this.#owed) if (!wanted(note)) this.#told.delete(note);
-    this.#parts.store.record.notes = this.#owed.filter(wanted);
+    const kept = this.#owed.filter(wanted);
+    for (const note of this.#owed) if (!kept.includes(note)) this.#told.delete(note);
+    this.#parts.store.record.notes = kept;
   }
 }

@@ -160,11 +160,13 @@ export class Parts {
     else if (!this.#nextReview.pending) this.#nextReview.start(REVIEW_INTERVAL_MS, this.review);
   });
 
-  /** The session has been erased, and nothing may write it back. */
+  /** This instance has failed or been erased, and nothing may write its memory back. */
   retire(): void {
     this.#retired = true;
     this.#nextReview.stop();
     this.store.seal();
+    this.audience.leave("caller");
+    this.audience.leave("operator");
   }
 
   #reviewParts(): void {

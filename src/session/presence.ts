@@ -13,8 +13,8 @@ import type { Parts } from "./parts.ts";
 const LINGER_MS = 10 * SECOND_MS;
 /** A tool or an answer may keep an empty line open for this long. */
 const MAX_LINGER_MS = 60 * SECOND_MS;
-/** Speech whose frames have stopped coming is ended for the caller after this long. */
-const SPEECH_STALL_MS = 10 * SECOND_MS;
+/** A client that has stopped sending in mid-speech for this long has no more to say. */
+const SPEECH_STALL_MS = 4 * SECOND_MS;
 
 export class Presence {
   /** When the caller's last frame came, to within a review. */
@@ -79,6 +79,12 @@ export class Presence {
     store.commit();
   }
 
+  /** A ping shows that no speech is stuck in the network, since it would have come first. */
+  pinged(): void {
+    const { input, clock } = this.#parts;
+    if (!input.manual && clock.now() - this.lastInputAt >= SPEECH_STALL_MS) this.#endSpeech();
+  }
+
   wake(): void {
     const { connection, actions, streams, store, takeover } = this.#parts;
     actions.resume();
@@ -105,16 +111,13 @@ export class Presence {
   #reviewCaller(caller: Caller): void {
     const { clock, agent, input, dialogue, streams, actions, reads, store } = this.#parts;
     const now = clock.now();
-    if (!input.manual && now - this.lastInputAt >= SPEECH_STALL_MS) this.#endSpeech();
     const working = reads.open.length + streams.open.length + actions.open.length > 0;
     const { state, takeover, farewell } = store.record;
-    const idle = state === "live" && !working && !takeover && !farewell && !input.sounding;
-    if (!idle || dialogue.quietMs === undefined) this.#activeAt = now;
+    const idle = state === "live" && !working && !takeover && !farewell;
+    if (!idle || input.segments.length > 0 || dialogue.quietMs === undefined) this.#activeAt = now;
     const { parking, timeouts } = agent.config;
     if (!parking || !caller.replays) return;
     if (now - this.#activeAt < timeouts.parkAfterSeconds * SECOND_MS) return;
-    // Sound that is still held here would make the client redial at once.
-    if (input.segments.length > 0) dialogue.watchdog.releaseSound();
     this.#abandonAfter(timeouts.parkedSeconds);
     this.#park();
   }

@@ -70,6 +70,8 @@ export interface SessionRecord {
     orphanedThrough: number;
     /** The commit point cuts through a sound, so words may lie on its wrong side. */
     blurred: boolean;
+    /** Whether transcripts come before the answer does. Absent until that has been seen. */
+    punctual?: boolean;
   };
   lease: { epoch: number; expiresAt?: number; meteredDials?: boolean };
   /** When the session closes if no caller has come. Absent while one is connected. */

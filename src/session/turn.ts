@@ -21,6 +21,8 @@ export class Turn {
   heardAt = 0;
   /** The model has marked the transcript as finished. */
   heardAll = false;
+  /** It had words when its answer began. */
+  heardInTime = false;
   /** Its transcript began after later speech had, so the words may be that speech's. */
   doubtful = false;
   /** Where the model says that the caller stopped speaking. */
@@ -62,8 +64,12 @@ export class Turn {
     return segment.text !== undefined || segment.first <= (this.speechEndSeq ?? Infinity);
   }
 
+  stillHearing(now: number): boolean {
+    return this.heard !== "" && !this.heardAll && now - this.heardAt < SETTLE_MS;
+  }
+
   /** Whether the transcript had come to rest by `at`. */
   settledBy(at: number): boolean {
-    return this.heard !== "" && !this.doubtful && (this.heardAll || at - this.heardAt >= SETTLE_MS);
+    return this.heard !== "" && this.heardAt <= at && !this.doubtful && !this.stillHearing(at);
   }
 }

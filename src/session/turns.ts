@@ -11,8 +11,8 @@ import type { Segment } from "./input.ts";
 import type { Parts } from "./parts.ts";
 import { LATE_TRANSCRIPT_MS, tidyTranscript, Turn } from "./turn.ts";
 
-/** Turns in doubt beyond this many commit as they are, to bound what a fault makes the model repeat. */
-const MAX_WAITING_TURNS = 3;
+/** A turn in doubt for this long commits as it is, to bound what a fault makes the model repeat. */
+const MAX_DOUBT_MS = 20_000;
 /** Words with no new sound behind them, this soon after a spoken turn, are that turn's. */
 const AFTERTHOUGHT_MS = 5000;
 /** Less sound than this is not worth a gap when it goes untranscribed. */
@@ -61,6 +61,7 @@ export class Turns {
     const now = clock.now();
     const turn = this.#ownerOfWords();
     const late = this.#lateWordsOf(turn);
+    if (late !== undefined || turn !== this.listening) store.record.input.punctual = false;
     if (late !== undefined) {
       const words = redaction.text(tidyTranscript(text));
       if (!words) return;
@@ -83,6 +84,8 @@ export class Turns {
     if (askedAt !== undefined) turn.replyMs = turn.answeredAt - askedAt;
     this.answering = turn;
     this.listening = new Turn(turn.number + 1);
+    if (!turn.heard && this.#speechOf(turn).length > 0) store.record.input.punctual = false;
+    else turn.heardInTime = turn.heard !== "";
     store.record.counters.llmCalls += 1;
     return turn;
   }
@@ -98,11 +101,12 @@ export class Turns {
   /** Commits the turns that are safe to commit. */
   review(): void {
     const certain = this.#ended.findLastIndex((turn) => this.#isCertain(turn)) + 1;
-    const count = Math.max(certain, this.#ended.length - MAX_WAITING_TURNS);
-    if (count <= 0) return;
-    const turns = this.#ended.splice(0, count);
+    const overdue = this.#ended.findLastIndex((turn) => this.#isOverdue(turn)) + 1;
+    const turns = this.#ended.splice(0, Math.max(certain, overdue));
+    if (turns.length === 0) return;
     for (const turn of turns) this.#stageTurn(turn);
-    const { store, checkpoints } = this.#parts;
+    const { store, checkpoints, input } = this.#parts;
+    store.record.input.blurred ||= overdue > certain && input.segments.some(isSpeech);
     const handle = turns.at(-1)?.handle;
     store.commit(() => {
       if (handle) checkpoints.take(handle);
@@ -172,15 +176,26 @@ export class Turns {
     return turn ? segments.filter((segment) => !turn.answers(segment)) : segments;
   }
 
+  /** The speech that `turn` answered, and no turn before it. */
+  #speechOf(turn: Turn): Segment[] {
+    const earlier = this.#answered[this.#answered.indexOf(turn) - 1];
+    return this.#after(earlier).filter((segment) => isSpeech(segment) && turn.answers(segment));
+  }
+
+  /** Transcripts come in the order of the speech, however late. */
   #ownerOfWords(): Turn {
-    const turn = this.answering ?? this.waiting;
-    if (!turn || this.listening.heard) return this.listening;
-    const later = this.#after(turn).filter(isSpeech);
-    if (later.length === 0) return turn.interrupted && turn.heard ? this.listening : turn;
-    const spokenTo = this.#parts.input.segments.some((one) => isSpeech(one) && turn.answers(one));
-    if (turn.heard || !spokenTo || later[0]?.endedAt !== undefined) return this.listening;
-    turn.doubtful = true;
-    return turn;
+    const now = this.#parts.clock.now();
+    const spoken = this.#answered.filter((turn) => turn.opened || this.#speechOf(turn).length > 0);
+    const wordless = spoken.find(
+      ({ heard, opened, answeredAt }) => !heard && !opened && now - answeredAt < LATE_TRANSCRIPT_MS,
+    );
+    if (wordless && !this.listening.heard) {
+      wordless.doubtful = this.#after(wordless).some(isSpeech);
+      return wordless;
+    }
+    const last = spoken.at(-1);
+    const newSpeech = this.listening.heard !== "" || this.unanswered().some(isSpeech);
+    return !last || newSpeech || last.interrupted ? this.listening : last;
   }
 
   /** The number of the journaled turn that words for `turn` continue, if there is one. */
@@ -200,34 +215,48 @@ export class Turns {
   }
 
   #isCertain(turn: Turn): boolean {
-    const { clock, input } = this.#parts;
+    const { clock, input, store } = this.#parts;
     const now = clock.now();
-    const all = this.uncommitted;
-    const upToHere = all.slice(0, all.indexOf(turn) + 1).filter(({ opened }) => !opened);
-    const spoken = input.segments.some((segment) => isSpeech(segment) && turn.answers(segment));
-    if (!spoken && upToHere.every(({ heard }) => !heard)) return true;
+    const turns = this.uncommitted.filter(({ number, opened }) => number <= turn.number && !opened);
+    const speech = input.segments.filter((segment) => isSpeech(segment) && turn.answers(segment));
+    if (speech.length === 0 && turns.every(({ heard }) => !heard)) return true;
 
-    const laterSpeechAt = this.#after(turn).find(isSpeech)?.startedAt;
-    const laterWords = all.some((other) => other.number > turn.number && other.heard);
+    const later = this.#after(turn);
+    const laterSpeechAt = later.find(isSpeech)?.startedAt;
     // Whatever interrupted the answer may be among the segments that it seems to answer.
     const interrupterUnknown =
-      turn.interrupted && this.#after(turn).length === 0 && turn.speechEndSeq === undefined;
-    const restful = upToHere.every((one) => one === turn || (one.heard && !one.doubtful));
-    if (restful && !interrupterUnknown && turn.settledBy(laterSpeechAt ?? now)) return true;
+      turn.interrupted && later.length === 0 && turn.speechEndSeq === undefined;
+    const { punctual } = store.record.input;
+    const wordsAreWhole = punctual === true || speech.length <= 1;
+    if (wordsAreWhole && !interrupterUnknown && turn.settledBy(laterSpeechAt ?? now)) return true;
 
-    const lastWordsAt = Math.max(...upToHere.map(({ heardAt }) => heardAt));
-    const stillSince = turn.heard ? lastWordsAt : Math.max(lastWordsAt, turn.endedAt ?? now);
-    if (laterWords || now - stillSince < LATE_TRANSCRIPT_MS) return false;
-    if (interrupterUnknown) return now - (turn.endedAt ?? now) >= LATE_TRANSCRIPT_MS;
-    return laterSpeechAt === undefined || (turn.heard !== "" && !turn.doubtful);
+    // By now every word of the speech that this turn answered has come, and the question is where to.
+    const lastSpoken = turns.findLast((one) => one.heard || this.#speechOf(one).length > 0) ?? turn;
+    const since = interrupterUnknown ? (turn.endedAt ?? now) : lastSpoken.answeredAt;
+    const completeAt = since + LATE_TRANSCRIPT_MS;
+    // Words that are known to lag may be stuck in a link that has died unnoticed.
+    const heardUntil = punctual === false ? this.#parts.dialogue.watchdog.aliveAt : now;
+    if (heardUntil < completeAt || turns.some((one) => one.stillHearing(now))) return false;
+    if ((laterSpeechAt ?? 0) >= completeAt) return true;
+    const strayed = this.uncommitted.some(({ number, heard }) => number > turn.number && heard);
+    const mixed = laterSpeechAt !== undefined && turns.some(({ doubtful }) => doubtful);
+    return !strayed && !mixed;
+  }
+
+  #isOverdue({ answeredAt, endedAt = 0 }: Turn): boolean {
+    const { clock, dialogue } = this.#parts;
+    const linkOutlivedIt = dialogue.watchdog.aliveAt >= answeredAt + LATE_TRANSCRIPT_MS;
+    return clock.now() - endedAt >= (linkOutlivedIt ? MAX_DOUBT_MS : 3 * MAX_DOUBT_MS);
   }
 
   #stageTurn(turn: Turn): void {
-    const { store, notes } = this.#parts;
+    const { store, notes, clock } = this.#parts;
     if (!turn.opened) this.#stageCallerPart(turn);
     this.#stageAgentPart(turn);
     notes.answeredThrough(turn.number);
     store.record.bounces = 0;
+    const watched = clock.now() - turn.answeredAt >= LATE_TRANSCRIPT_MS;
+    if (turn.heardInTime && watched) store.record.input.punctual ??= true;
   }
 
   #stageCallerPart(turn: Turn): void {

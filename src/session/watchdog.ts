@@ -13,6 +13,8 @@ import { ANSWER } from "./prompts.ts";
 const STALL_MS = 10_000;
 /** Sound that stays untranscribed for this long no longer holds anything up. */
 const NOISE_MS = 3000;
+/** In a noisy room, short sounds are not worth a new link each, and are given up after this long. */
+const MAX_HOLD_MS = 30_000;
 const CLICK_MS = 100;
 /** This much sound was probably meant to be heard. */
 const SENTENCE_MS = 800;
@@ -23,8 +25,9 @@ const PROGRESS = new Set(["audio", "said", "toolCalls", "code", "working", "turn
 
 export class Watchdog {
   progressAt = 0;
+  /** When the link last sent anything at all. */
+  aliveAt = 0;
   readonly #parts: Parts;
-  #aliveAt = 0;
   #modelHearsSpeech = false;
   #nudgeAfterMs: number | undefined;
   #nudged = false;
@@ -79,9 +82,9 @@ export class Watchdog {
   }
 
   saw(event: LinkEvent): void {
-    this.#aliveAt = this.#parts.clock.now();
+    this.aliveAt = this.#parts.clock.now();
     if (PROGRESS.has(event.type)) {
-      this.progressAt = this.#aliveAt;
+      this.progressAt = this.aliveAt;
       this.#nudgeAfterMs = undefined;
       this.#modelHearsSpeech &&= event.type === "turnComplete";
     } else if (event.type === "activity") {
@@ -113,12 +116,6 @@ export class Watchdog {
     link.tell(ANSWER, true);
   }
 
-  /** Gives up sound that was being held in case the link had died. */
-  releaseSound(): void {
-    const { input } = this.#parts;
-    input.release(input.received);
-  }
-
   #releaseNoise(): void {
     const { input, gaps, notes } = this.#parts;
     const last = input.segments.at(-1);
@@ -126,8 +123,8 @@ export class Watchdog {
     const soundMs = voicedMs(input.segments);
     const long = soundMs >= SENTENCE_MS;
     if (this.#waitedMs < (long ? STALL_MS : NOISE_MS)) return;
-    const alive = this.#aliveAt - last.endedAt >= NOISE_MS - 1000;
-    const retried = last.last <= this.#retriedThrough;
+    const alive = this.aliveAt - last.endedAt >= NOISE_MS - 1000;
+    const retried = last.last <= this.#retriedThrough || this.#waitedMs >= MAX_HOLD_MS;
     if (!alive && !retried && soundMs > CLICK_MS) return;
 
     input.release(last.last);

@@ -111,7 +111,10 @@ export class NodeObject<Instance extends { alarm(): unknown }> {
   /** The running instance, started if there is none. */
   get instance(): Instance {
     const life = this.#life;
-    return (this.#instance ??= this.#options.create(this.#runtime(life), () => life.alive));
+    const instance = this.#instance ?? this.#options.create(this.#runtime(life), () => life.alive);
+    // It may have crashed while it was starting.
+    if (life.alive) this.#instance = instance;
+    return instance;
   }
 
   get alarmAt(): number | undefined {

@@ -1,5 +1,7 @@
 /** One run: callers talk through a storm, the storm stops, and everything must then settle. */
 import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
+import { loadSession } from "../../session/store.ts";
+import { schemaVersion } from "../../storage/migrations.ts";
 import { seededRandom } from "../virtual-clock.ts";
 import { type NewSessionOptions, World } from "../world/world.ts";
 import { Actor } from "./actor.ts";
@@ -105,9 +107,10 @@ class Run {
     const { clock } = this.world;
     if (actor.leftEarly) return;
     const waitFor = async (what: string, condition: () => boolean) => {
-      for (let waitedMs = 0; actor.call && !condition(); waitedMs += 500) {
-        const inLine = actor.call.view.state === "queued" || actor.call.view.queuePosition;
-        if (waitedMs > (inLine ? 10 * MINUTE_MS : RECOVERY_MS)) {
+      for (let waitedMs = 0; actor.call && !condition();) {
+        // Waiting in line has its own limit, which ends the call.
+        if (actor.call.view.state !== "queued") waitedMs += 500;
+        if (waitedMs > RECOVERY_MS) {
           return void this.#violations.push(`no dead air: ${what} never came`);
         }
         await clock.sleep(500);
@@ -116,11 +119,15 @@ class Run {
     const answered = () => {
       const model = connectionsOf(this.world, actor.sessionId).at(-1);
       if (model?.ready && model.calls.some(({ state }) => state === "open")) return false;
-      const last = eventsOf(actor.events, "utterance").findLast(({ continues }) => !continues);
+      const last = actor.events.findLast(
+        (event) => event.type === "error" || (event.type === "utterance" && !event.continues),
+      );
       const held = actor.call
         ?.save()
         .held.inputs.some((input) => "text" in input || ("pcm" in input && !input.silent));
-      return !held && last?.role === "agent";
+      return (
+        !held && (last?.type === "error" || (last?.type === "utterance" && last.role === "agent"))
+      );
     };
     await waitFor("the answer to what was said in the storm", answered);
     await actor.say("", false);
@@ -156,9 +163,9 @@ class Run {
     const { world } = this;
     const sessions: Evidence["sessions"] = new Map();
     for (const [id, host] of world.sessions) {
-      const view = await host.object.instance.inspect().catch(() => undefined);
-      // Its creation was lost on the way.
-      if (!view) continue;
+      // Its creation may have been lost on the way.
+      if (schemaVersion(host.object.sql) === 0 || !loadSession(host.object.sql)) continue;
+      const view = await host.object.instance.inspect();
       const { events } = await host.object.instance.events({ after: 0, limit: Infinity });
       sessions.set(id, { view, journal: events });
     }

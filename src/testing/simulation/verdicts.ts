@@ -219,11 +219,17 @@ function* noDeadAir({ world, sessions }: Evidence): Iterable<string> {
   for (const { name, ...fields } of world.logs) {
     if (name !== "ledger_unreachable") yield `logged ${JSON.stringify([name, fields])}`;
   }
-  for (const [id, { view }] of sessions) {
+  for (const [id, { view, journal }] of sessions) {
+    const results = journal.filter(({ type }) =>
+      ["tool", "receipt", "action.requested"].includes(type),
+    );
     const { reason, error } = view.report ?? {};
     if (reason === "error" && (!error || error.code === "internal"))
       yield "a session failed with no cause";
-    for (const { calls, ignoredResponses } of connectionsOf(world, id)) {
+    for (const { calls, ignoredResponses, context, resumed } of connectionsOf(world, id)) {
+      const told = context.flatMap((entry) => (entry.kind === "typed" ? entry.text : [])).join();
+      if (!resumed && times("The earlier call", told) > results.length)
+        yield "a result was told twice";
       // An answer can cross with its cancellation.
       const cancelled = calls.filter(({ state }) => state === "cancelled").length;
       if (ignoredResponses.length > cancelled)
