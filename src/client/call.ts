@@ -1,6 +1,6 @@
 /**
  * A call, as its caller holds it: `connecting → connected ⇄ reconnecting`, `connected → parked →
- * reconnecting`, and from any of them `closed`. Input always goes through `HeldInput`, so sending it
+ * connecting`, and from any of them `closed`. Input always goes through `HeldInput`, so sending it
  * for the first time and sending it again after a fault are one path.
  */
 import { HoldlineError } from "../protocol/errors.ts";
@@ -202,7 +202,7 @@ export class Call extends Emitter<CallEvents> {
 
   /** Replaces the socket now, for when the network is known to have changed. */
   reconnect(): void {
-    if (this.status === "connected" || this.status === "reconnecting") this.#redial();
+    if (this.status !== "parked" && !this.#outcome) this.#redial("reconnecting");
   }
 
   /**
@@ -304,17 +304,17 @@ export class Call extends Emitter<CallEvents> {
   #park(): void {
     this.#connection.close();
     // The caller may have spoken just as the session parked.
-    if (this.#ending !== "no" || this.#held.hasUnreceivedSpeech) this.#redial();
+    if (this.#ending !== "no" || this.#held.hasUnreceivedSpeech) this.#redial("connecting");
     else this.#setStatus("parked");
   }
 
   #wake(): void {
-    if (this.status === "parked") this.#redial();
+    if (this.status === "parked") this.#redial("connecting");
   }
 
-  #redial(): void {
+  #redial(status: CallStatus): void {
     this.#connection.open();
-    this.#setStatus("reconnecting");
+    this.#setStatus(status);
   }
 
   #close(error?: HoldlineError, left = false): void {

@@ -69,8 +69,9 @@ export class ViewState {
     }
     if (event.type === "receipt") {
       const { callId, turn, receipt } = event;
-      const waited = confirmationOf(this.#receipts.get(callId))?.approvalId;
-      const latest = { ...receipt, callId, turn };
+      const earlier = this.#receipts.get(callId);
+      const waited = confirmationOf(earlier)?.approvalId;
+      const latest = { args: earlier?.args, ...receipt, callId, turn };
       this.#receipts.set(callId, latest);
       if (waited && waited !== confirmationOf(latest)?.approvalId) this.answers.delete(waited);
     }

@@ -23,6 +23,7 @@ const receipt = (more: Partial<Receipt>) =>
     type: "receipt",
     turn: 1,
     callId: "c1",
+    startedAt: 0,
     receipt: { action: "ship", status: "succeeded", ...more },
   });
 const awaiting = (by: "caller" | "operator") =>

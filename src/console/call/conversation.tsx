@@ -1,6 +1,6 @@
 import type { ComponentChild } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { CallReceipt } from "../../client/index.ts";
+import type { CallReceipt, TranscriptLine } from "../../client/index.ts";
 import { Note, Speech } from "../shared/components.tsx";
 import { ReceiptCard } from "../shared/receipt-card.tsx";
 import type { DemoCall } from "./use-demo-call.ts";
@@ -36,11 +36,14 @@ export function Conversation({ demo }: { demo: DemoCall }) {
 }
 
 function entries(demo: DemoCall): ComponentChild[] {
+  // A caption does not say whose it is.
+  const named = (line: TranscriptLine) =>
+    line.role === "agent" && !line.final ? { ...line, name: demo.agent } : line;
   return [
     ...demo.transcript.map((line) => ({
       turn: line.turn,
       rank: line.role === "user" ? RANK.question : RANK.answer,
-      node: <Speech key={`line ${line.id}`} line={line} caller="You" />,
+      node: <Speech key={`line ${line.id}`} line={named(line)} caller="You" />,
     })),
     ...demo.receipts.map((receipt) => ({
       turn: receipt.turn,

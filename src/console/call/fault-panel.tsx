@@ -1,6 +1,7 @@
 import type { Tone } from "../shared/components.tsx";
 import { Icon, type IconName } from "../shared/icon.tsx";
 import { type DemoStatus, type Fault, OUTAGE_MS } from "./demo.ts";
+import { JournalTail } from "./journal-tail.tsx";
 import type { DemoCall } from "./use-demo-call.ts";
 
 interface FaultButton {
@@ -10,8 +11,6 @@ interface FaultButton {
   about: string;
   /** Said in place of `about`, until the fault has run its course. */
   meanwhile: string;
-  /** Only the simulator can be told to do it. */
-  simulated?: boolean;
 }
 
 const BUTTONS: FaultButton[] = [
@@ -28,7 +27,6 @@ const BUTTONS: FaultButton[] = [
     label: "Drop the model",
     about: "Its socket dies with no warning.",
     meanwhile: "Redialling the model.",
-    simulated: true,
   },
   {
     fault: "go-away",
@@ -36,7 +34,6 @@ const BUTTONS: FaultButton[] = [
     label: "Send goAway",
     about: "Gemini does, every ten minutes.",
     meanwhile: "Waiting for a quiet moment.",
-    simulated: true,
   },
   {
     fault: "lose-response",
@@ -67,29 +64,30 @@ export function FaultPanel({ demo, status }: { demo: DemoCall; status?: DemoStat
         </dl>
       </section>
       <section class="faults card">
-        <h2>Break something</h2>
-        {BUTTONS.filter(({ simulated }) => !simulated || status?.simulated !== false).map(
-          (button) => {
-            const pending = demo.pending.includes(button.fault);
-            // Unlike `disabled`, this leaves the keyboard's focus where it is.
-            const inert = pending || !ready;
-            return (
-              <button
-                key={button.fault}
-                type="button"
-                class={pending ? "warn" : "plain"}
-                aria-disabled={inert}
-                onClick={() => inert || demo.cause(button.fault)}
-              >
-                <Icon name={button.icon} />
-                <strong>{button.label}</strong>
-                <span>{pending ? button.meanwhile : button.about}</span>
-              </button>
-            );
-          },
-        )}
-        <p>{demo.active ? "Or reload this page." : "Start a call first."}</p>
+        <header>
+          <h2>Break something</h2>
+          <p>{demo.active ? "or reload the page" : "once a call is open"}</p>
+        </header>
+        {BUTTONS.map((button) => {
+          const pending = demo.pending.includes(button.fault);
+          // Unlike `disabled`, this leaves the keyboard's focus where it is.
+          const inert = pending || !ready;
+          return (
+            <button
+              key={button.fault}
+              type="button"
+              class={pending ? "warn" : "plain"}
+              aria-disabled={inert}
+              onClick={() => inert || demo.cause(button.fault)}
+            >
+              <Icon name={button.icon} />
+              <strong>{button.label}</strong>
+              <span>{pending ? button.meanwhile : button.about}</span>
+            </button>
+          );
+        })}
       </section>
+      <JournalTail events={demo.journal} />
     </aside>
   );
 }
