@@ -8,7 +8,7 @@ import type { Services } from "../src/http/services.ts";
 import { createTokens } from "../src/http/tokens.ts";
 import { MINUTE_MS, systemClock } from "../src/protocol/time.ts";
 import { AdmissionObject } from "./admission.ts";
-import { secrets, type WorkerEnv } from "./environment.ts";
+import { binding, secrets, type WorkerEnv } from "./environment.ts";
 import { admissionOf, directoryOf, ledgerAt, ledgerGrantKeys, sessionStub } from "./objects.ts";
 import { type ObjectClass, remote } from "./rpc.ts";
 import { log } from "./runtime.ts";
@@ -41,7 +41,8 @@ export function createGateway(app: App): Gateway {
 }
 
 function servicesOn(env: WorkerEnv, app: App): Services {
-  // Only Sessions seal, but a gateway that could hold no call should not start one.
+  // Only Sessions use these, but a gateway that could not see a call through should not start one.
+  binding(env, "HOLDLINE_COMPENSATION");
   secrets(env, "HOLDLINE_SEALING_SECRET");
   const signingSecrets = secrets(env, "HOLDLINE_SIGNING_SECRET");
   let published: { keys: JWK[]; until: number } | undefined;

@@ -4,7 +4,7 @@ import type { Admission } from "../src/admission/admission.ts";
 import { ledgerName } from "../src/define/business-key.ts";
 import type { DirectoryForObjects } from "../src/protocol/directory-api.ts";
 import type { DirectoryOperations } from "../src/protocol/directory-operations.ts";
-import { HoldlineError } from "../src/protocol/errors.ts";
+import { errorBody, HoldlineError } from "../src/protocol/errors.ts";
 import type { LocationHint, Tenant } from "../src/protocol/identity.ts";
 import type { LedgerAddress } from "../src/protocol/ledger-api.ts";
 import type { LedgerApi } from "../src/protocol/ledger-operations.ts";
@@ -65,5 +65,9 @@ export function admissionOf(env: WorkerEnv, { credential }: Route): Admission | 
 export function ledgerGrantKeys(env: WorkerEnv): Promise<JWK[]> {
   type Stub = { grantKeys(): ReturnType<Callee["invoke"]> };
   const directories = namespace<Stub>(env, "HOLDLINE_DIRECTORY");
-  return resultOf(directories.getByName(LEDGER_WORKER_NAME).grantKeys());
+  return resultOf<JWK[]>(directories.getByName(LEDGER_WORKER_NAME).grantKeys()).catch((error) => {
+    // Both Workers have secrets of the same names.
+    const { code, message } = errorBody(error);
+    throw new HoldlineError(code, `In the ledger Worker: ${message}`);
+  });
 }

@@ -162,6 +162,18 @@ describe("creating", () => {
     expect(await refusal("POST /v1/sessions", { userId: "v" }, { headers })).toBe("409 conflict");
   });
 
+  it("does not bring an erased session back for a repeated Idempotency-Key", async () => {
+    const request = [
+      "POST /v1/sessions",
+      { userId: "u" },
+      { headers: { "idempotency-key": "e" } },
+    ] as const;
+    const { id } = await api.call<CreatedSession>(...request);
+    await api.call(`DELETE /v1/sessions/${id}`);
+    await api.fetch(...request);
+    expect(await refusal(`GET /v1/sessions/${id}`)).toBe("404 not_found");
+  });
+
   it.each([
     [{ userId: "" }, "invalid_request", /userId/],
     [{ agent: "nobody" }, "invalid_request", /support, billing/],

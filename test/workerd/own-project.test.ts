@@ -86,3 +86,13 @@ it.each([
   );
   await expect(stack.createSession()).rejects.toMatchObject(missing);
 });
+
+it("reports a secret that only the ledger Worker lacks", async () => {
+  const config = readFileSync(joinPath(folder, "wrangler.ledger.toml"), "utf8");
+  const ledgerConfig = joinPath(folder, "lacking.toml");
+  writeFileSync(ledgerConfig, config.replace('"HOLDLINE_SEALING_SECRET", ', ""));
+  const { api } = await start({ ledgerConfig });
+  await expect(api.call("GET /health", undefined, { key: null })).rejects.toThrow(
+    /ledger Worker: Set the secret HOLDLINE_SEALING_SECRET/,
+  );
+});
