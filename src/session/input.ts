@@ -12,6 +12,8 @@ import type { Clock } from "../protocol/ports.ts";
 
 /** Shorter than any model's end-of-speech silence, so that a turn never ends inside a segment. */
 const PAUSE_MS = 200;
+/** After this much silence, any model has taken speech to be over. */
+const END_OF_SPEECH_MS = 2000;
 /** Kept after speech, so that a replay still ends the turn. */
 const TRAILING_SILENCE_MS = 3000;
 /** Kept before speech, for a first syllable too soft to detect. */
@@ -46,6 +48,8 @@ export class HeldInput {
   segments: Segment[] = [];
   /** True when speech is bracketed by `activityStart` and `activityEnd`. */
   readonly manual: boolean;
+  /** True until the model has been sent enough, after the last speech, to know that it is over. */
+  unfinished = false;
   readonly #clock: Clock;
   #frames: NumberedInput[] = [];
   #open: Segment | undefined;
@@ -78,10 +82,12 @@ export class HeldInput {
 
   /** Ends speech whose own end will never come. Returns the frame that tells the model so. */
   endSpeech(): NumberedInput | undefined {
-    if (!this.#open) return undefined;
+    if (!this.unfinished) return undefined;
     const end: Input = { type: this.manual ? "activityEnd" : "audioStreamEnd" };
     const frame = { ...end, seq: this.received };
     this.add(frame);
+    const last = this.segments.at(-1);
+    if (last) last.endedAt = this.#clock.now();
     return frame;
   }
 
@@ -99,6 +105,7 @@ export class HeldInput {
   release(seq: number): void {
     this.segments = this.segments.filter(({ last }) => last > seq);
     if (this.#open && this.#open.last <= seq) this.#open = undefined;
+    this.unfinished &&= this.segments.length > 0;
     const ended = this.segments.length === 0 && this.#frames.at(-1)?.type !== "audio";
     const through = ended ? this.received : seq;
     this.committed = Math.max(this.committed, through);
@@ -125,7 +132,7 @@ export class HeldInput {
       case "text": {
         const now = this.#clock.now();
         const { seq, text } = frame;
-        if (!this.manual) this.#close();
+        if (!this.manual) this.#close(false);
         this.segments.push({
           first: seq,
           last: seq,
@@ -138,7 +145,7 @@ export class HeldInput {
         return true;
       }
       case "audioStreamEnd":
-        if (!this.manual) this.#close();
+        if (!this.manual) this.#close(true);
         return !this.manual;
       // Gemini closes the socket over an activity mark in the wrong mode or the wrong order.
       case "activityStart":
@@ -148,7 +155,7 @@ export class HeldInput {
       case "activityEnd":
         if (!this.manual || !this.#open) return false;
         this.#extend(frame.seq, 0);
-        this.#close();
+        this.#close(true);
         return true;
     }
   }
@@ -162,7 +169,7 @@ export class HeldInput {
       this.#extend(seq, ms);
     } else {
       this.#silentMs += ms;
-      if (this.#silentMs >= PAUSE_MS) this.#close();
+      if (this.#silentMs >= PAUSE_MS) this.#close(this.#silentMs >= END_OF_SPEECH_MS);
     }
   }
 
@@ -171,12 +178,14 @@ export class HeldInput {
       this.#open = { first: seq, last: seq, voicedMs: 0, startedAt: this.#clock.now() };
       this.segments.push(this.#open);
     }
+    this.unfinished = true;
     this.#open.last = seq;
     this.#open.voicedMs += ms;
     this.#silentMs = 0;
   }
 
-  #close(): void {
+  #close(finished: boolean): void {
+    if (finished) this.unfinished = false;
     if (this.#open) this.#open.endedAt = this.#clock.now();
     this.#open = undefined;
   }

@@ -47,7 +47,8 @@ export function restoreSession(housing: Housing, stored: StoredSession): Parts {
 
   if (record.input.orphanedThrough > input.committed) gaps.askAgain("not_replayable");
   input.received = input.committed = Math.max(input.committed, record.input.base);
-  if (record.state === "parked") return parts;
+  // A crash just after a caller joined leaves it parked with nobody to wait for.
+  if (record.state === "parked" && record.abandonAt !== undefined) return parts;
 
   const streak = clock.now() - record.restarts.lastAt < RESTART_STREAK_MS;
   record.restarts = { count: streak ? record.restarts.count + 1 : 1, lastAt: clock.now() };

@@ -55,7 +55,7 @@ export class Watchdog {
       const since = Math.max(this.progressAt, dialogue.playbackEndsAt);
       return clock.now() - since >= STALL_MS;
     }
-    if (input.sounding || this.#waitedMs < STALL_MS) return false;
+    if (input.unfinished || this.#waitedMs < STALL_MS) return false;
     if (this.#understood || notes.awaitingReply) return true;
     const sound = turns.unanswered();
     if (sound.length === 0 || (this.#noisy && voicedMs(sound) < SENTENCE_MS)) return false;
@@ -119,7 +119,7 @@ export class Watchdog {
   #releaseNoise(): void {
     const { input, gaps, notes } = this.#parts;
     const last = input.segments.at(-1);
-    if (last?.endedAt === undefined) return;
+    if (input.unfinished || last?.endedAt === undefined) return;
     const soundMs = voicedMs(input.segments);
     const long = soundMs >= SENTENCE_MS;
     if (this.#waitedMs < (long ? STALL_MS : NOISE_MS)) return;

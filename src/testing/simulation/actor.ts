@@ -9,7 +9,10 @@ const BYTES_PER_MS = 32;
 
 export interface Said {
   text: string;
+  /** How it starts, which no other utterance does. */
+  tag: string;
   spoken: boolean;
+  at: number;
 }
 
 /** A caller who talks through the real client, and remembers what it said and was sent. */
@@ -67,7 +70,7 @@ export class Actor {
     const text = `${this.#tag}${this.said.length}${words};`;
     const call = this.call;
     if (!call) return text;
-    this.said.push({ text, spoken });
+    this.said.push({ text, tag: /^\w+\W/.exec(text)![0], spoken, at: clock.now() });
     this.#note(`${spoken ? "speak" : "type"} "${text}"`);
     if (!spoken) {
       call.sendText(text);

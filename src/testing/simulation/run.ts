@@ -2,6 +2,7 @@
 import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
 import { loadSession } from "../../session/store.ts";
 import { schemaVersion } from "../../storage/migrations.ts";
+import { textOf } from "../../simulator/index.ts";
 import { seededRandom } from "../virtual-clock.ts";
 import { type NewSessionOptions, World } from "../world/world.ts";
 import { Actor } from "./actor.ts";
@@ -117,22 +118,25 @@ class Run {
       }
     };
     const answered = () => {
-      const model = connectionsOf(this.world, actor.sessionId).at(-1);
-      if (model?.ready && model.calls.some(({ state }) => state === "open")) return false;
-      const last = actor.events.findLast(
-        (event) => event.type === "error" || (event.type === "utterance" && !event.continues),
+      const last = actor.said.at(-1);
+      const told = actor.events.some(
+        (event) =>
+          event.at >= (last?.at ?? 0) &&
+          (event.type === "error" || (event.type === "gap" && event.cause !== "untranscribed")),
       );
-      const held = actor.call
-        ?.save()
-        .held.inputs.some((input) => "text" in input || ("pcm" in input && !input.silent));
-      return (
-        !held && (last?.type === "error" || (last?.type === "utterance" && last.role === "agent"))
-      );
+      const models = connectionsOf(this.world, actor.sessionId);
+      const written = eventsOf(actor.events, "utterance");
+      const journaled = written.some(({ role, at }) => role === "agent" && at > (last?.at ?? 0));
+      const { context = [], activity } = models.at(-1) ?? {};
+      const asked = context.findLastIndex((entry) => textOf(entry).includes(last?.tag ?? ""));
+      const spoken = asked !== -1 && context.slice(asked).some(({ kind }) => kind === "said");
+      return !last || told || journaled || (spoken && activity === "idle");
     };
     await waitFor("the answer to what was said in the storm", answered);
     await actor.say("", false);
     await waitFor("the answer to a question in the calm", answered);
-    await clock.sleep(2 * SECOND_MS);
+    // Late transcripts and results come in, and a half-open link is found out.
+    await clock.sleep(15 * SECOND_MS);
     await actor.hangUp();
   }
 

@@ -57,8 +57,7 @@ function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string>
     if (complete && gaps.length > 0) yield `a gap was journaled for no reason: ${gaps[0]?.cause}`;
     if (complete && `${written}${contexts.at(-1)}`.includes("\uFFFD")) yield "speech was damaged";
 
-    for (const { text, spoken } of actor.said) {
-      const tag = /^\w+\W/.exec(text)![0];
+    for (const { text, tag, spoken } of actor.said) {
       if (times(tag, written) > 1) yield `"${text}" is in the journal twice`;
       if (contexts.some((context) => times(tag, context) > 1))
         yield `a model heard "${text}" twice`;
