@@ -34,6 +34,7 @@ export function resolveConfig(
   agent: Agent,
   sessionConfig: RunConfig,
   policy: Policy,
+  platform?: Platform,
 ): ResolvedConfig {
   const config = [app.config, agent.config, sessionConfig].reduce<unknown>(layer, {}) as RunConfig;
   const options: ModelOptions = Object.fromEntries(
@@ -47,7 +48,7 @@ export function resolveConfig(
   const audioTokens =
     typeof compaction === "object" ? compaction.audioTokens : DEFAULT_COMPACTION_AUDIO_TOKENS;
   return {
-    model: config.model ?? defaultModel(options),
+    model: config.model ?? defaultModel(options, platform),
     fallbackModel: config.fallbackModel,
     options,
     budget,
@@ -83,12 +84,13 @@ export function checkAgents(
   code: "invalid_config" | "invalid_definition",
   platform?: Platform,
 ): void {
-  const firstModality = responseModality(resolveConfig(app, first, sessionConfig, policy).options);
+  const configOf = (agent: Agent) => resolveConfig(app, agent, sessionConfig, policy, platform);
+  const firstModality = responseModality(configOf(first).options);
   // A Set's iterator visits what is added meanwhile.
   const reachable = new Set([first]);
   for (const agent of reachable) {
     const subject = `Agent "${agent.name}"`;
-    const { model, fallbackModel, options } = resolveConfig(app, agent, sessionConfig, policy);
+    const { model, fallbackModel, options } = configOf(agent);
     for (const name of fallbackModel ? [model, fallbackModel] : [model]) {
       if (!allows(policy, "models", name)) throw denied(`model "${name}" (agent "${agent.name}")`);
       checkFor(subject, code, () => checkModelOptions(name, options, platform));

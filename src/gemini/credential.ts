@@ -1,9 +1,10 @@
 /** Who we are to Google, read from the variables that Google's own SDKs use, and where that leads. */
 import { z } from "zod";
 import { HoldlineError } from "../protocol/errors.ts";
+import type { Platform } from "../protocol/model.ts";
 import { parseJson } from "./wire.ts";
 
-export type Platform = "developer" | "vertex";
+export type { Platform };
 
 const ServiceAccount = z.object({
   client_email: z.string(),

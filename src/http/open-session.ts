@@ -47,7 +47,8 @@ export async function openSession(
   const { agent = services.app.agents[0].name, config = {}, history = [] } = opening;
   const location = opening.location ?? (near && locationNear(near));
   const route = { ...policy.route, ...(location && policy.routeByLocation?.[location]) };
-  checkSession(services.app, agent, config, policy, services.platform(route));
+  const platform = services.platform(route);
+  checkSession(services.app, agent, config, policy, platform);
 
   const metadata = opening.metadata ?? {};
   const { sessionId, taskId, traceId, parentSpanId, standing } = await services
@@ -69,6 +70,7 @@ export async function openSession(
     policy,
     spentTodayUsd: standing.spentTodayUsd,
     route,
+    platform,
     history,
   });
   return principal;

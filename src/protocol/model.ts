@@ -6,6 +6,8 @@ import type { ErrorBody } from "./errors.ts";
 import type { ModelOptions } from "./model-options.ts";
 import type { JsonObject } from "./ports.ts";
 
+export type Platform = "developer" | "vertex";
+
 /** What a caller says. Audio is PCM16 mono at 16 kHz. */
 export type Input =
   | { type: "audio"; pcm: Uint8Array }

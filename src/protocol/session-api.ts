@@ -4,7 +4,7 @@ import type { FinalReport, SessionEvent } from "./events.ts";
 import type { Marks } from "./frames.ts";
 import type { Principal } from "./identity.ts";
 import type { Receipt } from "./ledger-api.ts";
-import type { HistoryTurn } from "./model.ts";
+import type { HistoryTurn, Platform } from "./model.ts";
 import type { Policy, Route } from "./policy.ts";
 import type { RunConfig } from "./run-config.ts";
 
@@ -23,6 +23,8 @@ export interface SessionInit {
   policy: Policy;
   spentTodayUsd: number;
   route: Route;
+  /** Where the route leads, which decides the default model. Absent means the Developer API. */
+  platform?: Platform;
   history: HistoryTurn[];
 }
 

@@ -38,7 +38,8 @@ export class ActiveAgent {
     const { store, ports } = this.#parts;
     const { origin, record } = store;
     if (this.#resolved?.revision !== record.setupRevision) {
-      const config = resolveConfig(ports.app, this.definition, origin.config, origin.policy);
+      const { config: own, policy, platform } = origin;
+      const config = resolveConfig(ports.app, this.definition, own, policy, platform);
       this.#resolved = { revision: record.setupRevision, config };
     }
     return this.#resolved.config;

@@ -49,7 +49,7 @@ export class Handoff {
 
   force(to: string, by: string): void {
     const { ports, store, agent } = this.#parts;
-    checkSession(ports.app, to, store.origin.config, agent.policy);
+    checkSession(ports.app, to, store.origin.config, agent.policy, store.origin.platform);
     if (!agent.permits("agents", to) || !sameModality(this.#parts, to)) {
       throw new HoldlineError("handoff_refused", `This session cannot pass to agent "${to}".`);
     }

@@ -140,7 +140,7 @@ export class World {
     const init = { principal, agent, channel: "web", config, policy, spentTodayUsd, history };
     await this.session(sessionId)
       .stub()
-      .create({ ...init, route: {} });
+      .create({ ...init, route: {}, platform });
     return sessionId;
   }
 
