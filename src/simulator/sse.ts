@@ -12,9 +12,10 @@ import { Context, type Entry } from "./context.ts";
 import { IMAGE_TYPE } from "./conversation.ts";
 import type { World } from "./line.ts";
 import type { Content, GenerateRequest, Media } from "./requests.ts";
-import { runScript, type Step, type ToolCall } from "./script.ts";
+import { runScript, type Script, type Step, type ToolCall } from "./script.ts";
 import { agentOf } from "./setup.ts";
 import { transcribe } from "./speech.ts";
+import { REAL_VOICE } from "./transcriber.ts";
 import {
   addTokens,
   audioTokens,
@@ -42,6 +43,10 @@ export interface StreamFault {
 
 const SIGNATURE_WAIVER = "skip_thought_signature_validator";
 const EVENT_GAP_MS = 10;
+const ASKS_FOR_TRANSCRIPT = /^Transcribe the audio/;
+
+/** A model that is told to transcribe does so, whatever part the script plays in the call. */
+const transcriptionist: Script = ({ text, unintelligible }) => (unintelligible ? REAL_VOICE : text);
 
 function signatureOf({ name, args = {} }: ToolCall): string {
   return Buffer.from(sha256(Buffer.from(canonicalize([name, args]) ?? ""))).toString("base64");
@@ -155,7 +160,8 @@ export function generate(
   if (countTokens(prompt) > world.switches.contextWindowTokens) {
     throw invalid("The input token count exceeds the maximum number of tokens allowed.");
   }
-  const steps = runScript(world.script, context, agent);
+  const script = ASKS_FOR_TRANSCRIPT.test(agent.instruction) ? transcriptionist : world.script;
+  const steps = runScript(script, context, agent);
   const bill = newBill(model);
   charge(bill, prompt, steps);
   const responseId = randomHex(world.random, 11);

@@ -3,7 +3,7 @@ import { fragments } from "./beats.ts";
 import type { Ear } from "./ear.ts";
 import type { Line } from "./line.ts";
 
-const REAL_VOICE = "(speech that the simulator cannot understand)";
+export const REAL_VOICE = "(speech that the simulator cannot understand)";
 const UNRELATED = "Nothing like what was said.";
 
 export class Transcriber {

@@ -7,7 +7,6 @@ import { DEVELOPER, EXPRESS, GET_ORDER, Rig } from "./rig.ts";
 const LONG = "one two three four five six seven eight nine ten eleven twelve";
 
 const script: Script = (turn) => {
-  if (turn.instruction.startsWith("Transcribe")) return turn.text;
   if (turn.text === "count") return LONG;
   if (turn.text !== "orders") return defaultScript(turn);
   const call = ["1", "2"].map((id) => ({ name: "get_order", args: { id } }));
