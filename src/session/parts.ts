@@ -200,10 +200,11 @@ export class Parts {
     const now = this.clock.now();
     const due = record.closing?.until ?? Math.min(record.abandonAt ?? Infinity, this.budget.endsAt);
     const next = Math.max(now + 1000, Math.min(due, record.takeover?.expiresAt ?? Infinity));
-    const at = record.state === "parked" ? next : Math.min(next, now + WATCH_MS);
+    const asleep = record.state === "parked" && record.abandonAt !== undefined;
+    const at = asleep ? next : Math.min(next, now + WATCH_MS);
     // Moved once a minute, so that it neither costs a write each turn nor fires in mid-answer.
     const current = this.deadlines.at(WATCH_DEADLINE) ?? 0;
-    const stale = current - now < WATCH_MS / 2 || record.state === "parked";
+    const stale = current - now < WATCH_MS / 2 || asleep;
     if (at < current || stale) this.deadlines.set(WATCH_DEADLINE, at);
   }
 

@@ -219,21 +219,23 @@ export class Turns {
     const now = clock.now();
     const turns = this.uncommitted.filter(({ number, opened }) => number <= turn.number && !opened);
     const speech = input.segments.filter((segment) => isSpeech(segment) && turn.answers(segment));
-    if (speech.length === 0 && turns.every(({ heard }) => !heard)) return true;
-
     const later = this.#after(turn);
     const laterSpeechAt = later.find(isSpeech)?.startedAt;
     // Whatever interrupted the answer may be among the segments that it seems to answer.
     const interrupterUnknown =
       turn.interrupted && later.length === 0 && turn.speechEndSeq === undefined;
+    const since = (answered: Turn) =>
+      interrupterUnknown ? (turn.endedAt ?? now) : answered.answeredAt;
+    if (speech.length === 0 && turns.every(({ heard }) => !heard)) {
+      return !interrupterUnknown || now >= since(turn) + LATE_TRANSCRIPT_MS;
+    }
     const { punctual } = store.record.input;
     const wordsAreWhole = punctual === true || speech.length <= 1;
     if (wordsAreWhole && !interrupterUnknown && turn.settledBy(laterSpeechAt ?? now)) return true;
 
     // By now every word of the speech that this turn answered has come, and the question is where to.
     const lastSpoken = turns.findLast((one) => one.heard || this.#speechOf(one).length > 0) ?? turn;
-    const since = interrupterUnknown ? (turn.endedAt ?? now) : lastSpoken.answeredAt;
-    const completeAt = since + LATE_TRANSCRIPT_MS;
+    const completeAt = since(lastSpoken) + LATE_TRANSCRIPT_MS;
     // Words that are known to lag may be stuck in a link that has died unnoticed.
     const heardUntil = punctual === false ? this.#parts.dialogue.watchdog.aliveAt : now;
     if (heardUntil < completeAt || turns.some((one) => one.stillHearing(now))) return false;

@@ -4,7 +4,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Json } from "../../protocol/ports.ts";
 import { sleep } from "../../protocol/time.ts";
 import type { Parts } from "../parts.ts";
-import { STREAM_STARTED, streamUpdate } from "../prompts.ts";
+import { streamUpdate } from "../prompts.ts";
 import type { Call } from "./call-log.ts";
 import type { Reply } from "./reply.ts";
 import { ToolRun } from "./tool-run.ts";
@@ -42,11 +42,11 @@ export class Streams {
   start(tool: StreamingTool, input: unknown, call: Call, reply: Reply): void {
     const { calls, store, turns } = this.#parts;
     const request = JSON.stringify(call.request);
-    const repeated = this.open.some(
+    const running = this.open.find(
       (other) => other.name === call.name && JSON.stringify(other.request) === request,
     );
-    calls.report(call, reply, { response: STREAM_STARTED });
-    if (repeated) return;
+    calls.report(running ?? call, reply);
+    if (running) return;
     turns.stageQuestion();
     calls.journal(call);
     store.commit();
