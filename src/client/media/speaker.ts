@@ -67,6 +67,8 @@ export class Speaker {
   play(pcm: Uint8Array): void {
     const context = this.#context;
     const { sampleRate } = context;
+    // Sound outside a turn is a person speaking live: played late, it would stay late.
+    if (!this.#turn.open && context.state !== "running") return;
     const samples = this.#resampler.push(pcmToFloat(pcm));
     if (!samples.length) return;
     const buffer = context.createBuffer(1, samples.length, sampleRate);

@@ -72,7 +72,7 @@ export class Voice extends Emitter<{ change: void; problem: HoldlineError }> {
       playing: () => this.#settle(),
     });
     this.#subscriptions = [
-      call.on("audio", (pcm) => this.#speaker.play(pcm)),
+      call.on("audio", (pcm) => this.#play(pcm)),
       call.on("signal", (signal) => this.#signal(signal)),
       call.on("event", ({ type }) => type === "answer.cut" && this.#speaker.silence()),
       call.on("status", (status) => {
@@ -173,6 +173,11 @@ export class Voice extends Emitter<{ change: void; problem: HoldlineError }> {
     this.#call.sendAudio(echo ? pcm.fill(0) : pcm);
   }
 
+  #play(pcm: Uint8Array): void {
+    this.#speaker.play(pcm);
+    if (!this.view.problem) this.resume();
+  }
+
   #signal(signal: Signal): void {
     if (signal.type === "spoken") this.#speaker.finish();
     if (signal.type === "interrupted") this.#speaker.silence();
@@ -180,15 +185,15 @@ export class Voice extends Emitter<{ change: void; problem: HoldlineError }> {
     // Answers must not pile up behind blocked audio.
     if (this.#context.state !== "running") this.#speaker.silence();
     this.#speaker.begin(signal.turn);
-    this.resume();
   }
 
-  /** When the agent hangs up, its last words play out. In any other ending, sound stops at once. */
+  /** When the session hangs up, its last words play out. When the caller does, sound stops. */
   #settle(): void {
     const speaking = this.#speaker.playing;
     if (speaking !== this.view.speaking) this.#update({ speaking });
     if (this.#call.status !== "closed") return;
-    const goodbye = this.#call.view.report?.reason === "agent" && this.#context.state === "running";
+    const { reason = "caller" } = this.#call.view.report ?? {};
+    const goodbye = reason !== "caller" && this.#context.state === "running";
     if (!speaking || !goodbye) this.close();
   }
 

@@ -36,7 +36,7 @@ export function App() {
         <Composer demo={demo} hints={status?.hints ?? []} />
         {status?.simulated && (
           <p class="simulated">
-            The simulator follows a script and cannot understand a real voice, so type. Set{" "}
+            The simulator speaks in tones and cannot understand a real voice, so type. Set{" "}
             <code>GEMINI_API_KEY</code> for the real model.
           </p>
         )}

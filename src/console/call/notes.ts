@@ -47,7 +47,9 @@ export function remarkOn(event: SessionEvent): Remark | undefined {
       const fault = FAULTS[event.cause];
       const took = formatDuration(event.at - event.startedAt);
       const replay = event.replayedFrames ? ", and your last words were replayed" : "";
-      return fault ? recovered(fault, `${RUNGS[event.rung]} in ${took}${replay}.`) : undefined;
+      return fault
+        ? recovered(fault, `${RUNGS[event.rung]}${replay}. Dialling the model took ${took}.`)
+        : undefined;
     }
     case "receipt": {
       if (event.receipt.status !== "unknown") return undefined;

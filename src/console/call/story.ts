@@ -15,7 +15,7 @@ export interface Story {
   downSince?: number;
 }
 
-type News =
+export type News =
   | "new call"
   | { event: SessionEvent }
   | { caused: Fault }

@@ -1,8 +1,8 @@
 import { useEffect, useReducer, useRef, useState } from "preact/hooks";
-import { lastCall } from "../../client/index.ts";
+import { type Call, lastCall } from "../../client/index.ts";
 import { type UseCall, useCall } from "../../client/react.ts";
 import { causeFault, createSession, type DemoSession, type Fault, Network } from "./demo.ts";
-import { BLANK, type Story, tell } from "./story.ts";
+import { BLANK, type News, type Story, tell } from "./story.ts";
 
 export interface DemoCall extends UseCall, Story {
   /** A call is being set up, or is open. */
@@ -42,7 +42,7 @@ export function useDemoCall(): DemoCall {
     setFailure(undefined);
     work?.catch((error: Error) => setFailure(error.message));
   };
-  const deliver = () => {
+  const deliver = async () => {
     if (!call || call.status === "closed") return;
     for (const text of wanted.current.texts.splice(0)) call.sendText(text);
     // A refusal is shown as `media.problem`.
@@ -64,23 +64,10 @@ export function useDemoCall(): DemoCall {
       texts: [...before.texts, ...texts],
       microphone: microphone || before.microphone,
     };
-    if (active) deliver();
-    else attempt(start());
-  };
-  const cause = async (fault: Fault) => {
-    dispatch({ caused: fault });
-    try {
-      if (fault !== "drop-network") return await causeFault(fault, call!.sessionId);
-      await network.drop();
-      call!.reconnect();
-      dispatch({ over: fault });
-    } catch (error) {
-      dispatch({ over: fault });
-      throw error;
-    }
+    attempt(active ? deliver() : start());
   };
 
-  useEffect(deliver, [call]);
+  useEffect(() => attempt(deliver()), [call]);
   useEffect(() => dispatch({ status, at: Date.now() }), [status]);
   useEffect(() => {
     if (media) sessionStorage.setItem(MICROPHONE_KEY, String(media.listening));
@@ -95,6 +82,19 @@ export function useDemoCall(): DemoCall {
     attempt,
     say: (text) => ask([text], false),
     listen: () => ask([], true),
-    cause: (fault) => attempt(cause(fault)),
+    cause: (fault) => attempt(cause(fault, call!, dispatch)),
   };
+}
+
+async function cause(fault: Fault, call: Call, dispatch: (news: News) => void): Promise<void> {
+  dispatch({ caused: fault });
+  try {
+    if (fault !== "drop-network") return await causeFault(fault, call.sessionId);
+    await network.drop();
+    call.reconnect();
+    dispatch({ over: fault });
+  } catch (error) {
+    dispatch({ over: fault });
+    throw error;
+  }
 }
