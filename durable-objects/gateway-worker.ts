@@ -6,10 +6,12 @@ import { credentialFromEnv } from "../src/gemini/index.ts";
 import { createApi } from "../src/http/api.ts";
 import type { Services } from "../src/http/services.ts";
 import { createTokens } from "../src/http/tokens.ts";
+import { createPasses } from "../src/phone/signature.ts";
 import { MINUTE_MS, systemClock } from "../src/protocol/time.ts";
 import { AdmissionObject } from "./admission.ts";
 import { binding, secrets, type WorkerEnv } from "./environment.ts";
 import { admissionOf, directoryOf, ledgerAt, ledgerGrantKeys, sessionStub } from "./objects.ts";
+import { bucketOf } from "./recordings.ts";
 import { type ObjectClass, remote } from "./rpc.ts";
 import { log } from "./runtime.ts";
 import { handOver, SessionObject } from "./session.ts";
@@ -51,6 +53,8 @@ function servicesOn(env: WorkerEnv, app: App): Services {
     log,
     adminKeys: secrets(env, "HOLDLINE_ADMIN_KEY"),
     tokens: createTokens(secrets(env, "HOLDLINE_TOKEN_SECRET"), systemClock),
+    passes: createPasses(secrets(env, "HOLDLINE_TOKEN_SECRET"), systemClock),
+    bucket: (tenant) => bucketOf(env, tenant),
     directory: (tenant) => directoryOf(env, tenant),
     ledger: (address) => ledgerAt(env, address),
     session: (tenant, id, location) => remote(() => sessionStub(env, tenant, id, location)),
@@ -64,7 +68,9 @@ function servicesOn(env: WorkerEnv, app: App): Services {
       published = { keys, until: systemClock.now() + MINUTE_MS };
       return keys;
     },
-    handOver: (ticket, request) => handOver(env, ticket, request),
+    handOver: (ticket, request) => handOver(env, ticket.claims, ticket, request),
+    handOverStream: (tenant, ticket, request) =>
+      handOver(env, { tenant, sessionId: ticket.sessionId }, ticket, request),
     refuseSocket,
   };
 }

@@ -2,12 +2,17 @@ import type { App } from "../src/define/types.ts";
 import { createModelGateway, credentialFromEnv } from "../src/gemini/index.ts";
 import { reported } from "../src/http/errors.ts";
 import { createTokens, type Ticket } from "../src/http/tokens.ts";
+import { serveStream, type StreamTicket } from "../src/phone/phone-caller.ts";
+import { createPasses } from "../src/phone/signature.ts";
+import type { Tenant } from "../src/protocol/identity.ts";
 import type { Handover } from "../src/protocol/ledger-api.ts";
 import type { ModelGateway } from "../src/protocol/model.ts";
 import type { Route } from "../src/protocol/policy.ts";
 import { systemClock as clock } from "../src/protocol/time.ts";
 import { Session } from "../src/session/session.ts";
 import { serveSocket } from "../src/session/socket-caller.ts";
+import { recordingsIn } from "../src/storage/recording-writer.ts";
+import { RecordingFolder } from "../src/storage/recording.ts";
 import {
   binding,
   sealerOf,
@@ -17,6 +22,7 @@ import {
   workPorts,
 } from "./environment.ts";
 import { admissionOf, directoryOf, ledgerAt, sessionStub } from "./objects.ts";
+import { bucketOf } from "./recordings.ts";
 import { Shell, unreachable } from "./rpc.ts";
 import { log, platformFetch, runtimeOn } from "./runtime.ts";
 import { acceptSocket, dial, refuseSocket } from "./sockets.ts";
@@ -24,10 +30,14 @@ import { acceptSocket, dial, refuseSocket } from "./sockets.ts";
 const TICKET_HEADER = "holdline-ticket";
 
 /** The object is reached only through its binding, so it can believe the ticket. */
-export function handOver(env: WorkerEnv, ticket: Ticket, request: Request): Promise<Response> {
+export function handOver(
+  env: WorkerEnv,
+  { tenant, sessionId }: { tenant: Tenant; sessionId: string },
+  ticket: Ticket | StreamTicket,
+  request: Request,
+): Promise<Response> {
   const headers = new Headers(request.headers);
   headers.set(TICKET_HEADER, encodeURIComponent(JSON.stringify(ticket)));
-  const { tenant, sessionId } = ticket.claims;
   return sessionStub(env, tenant, sessionId).fetch(request, { headers }).catch(unreachable);
 }
 
@@ -49,14 +59,29 @@ export abstract class SessionObject extends Shell<WorkerEnv, Session> {
       async enqueue(handover) {
         await (binding(env, "HOLDLINE_COMPENSATION") as Queue<Handover>).send(handover);
       },
+      recordings({ tenant, sessionId }) {
+        const folder = new RecordingFolder(() => bucketOf(env, tenant), tenant.id, sessionId);
+        return recordingsIn(folder, { clock, log });
+      },
       exportSpans: spanExporterOf(env),
       restart: () => ctx.abort("A commit failed."),
     });
   }
 
   override fetch(request: Request): Response {
-    const ticket = decodeURIComponent(request.headers.get(TICKET_HEADER) ?? "");
-    const { claims, expiresAt } = JSON.parse(ticket) as Ticket;
+    const header = decodeURIComponent(request.headers.get(TICKET_HEADER) ?? "");
+    const ticket = JSON.parse(header) as Ticket | StreamTicket;
+    return "claims" in ticket ? this.#socket(ticket, request) : this.#stream(ticket, request);
+  }
+
+  #stream(ticket: StreamTicket, request: Request): Response {
+    const passes = createPasses(secrets(this.env, "HOLDLINE_TOKEN_SECRET"), clock);
+    const { socket, response } = acceptSocket(request);
+    serveStream(this.rules, socket, { ...ticket, clock, log, passes });
+    return response;
+  }
+
+  #socket({ claims, expiresAt }: Ticket, request: Request): Response {
     const { tenant, userId, sessionId, role, name } = claims;
     try {
       const origin = request.headers.get("origin") ?? undefined;

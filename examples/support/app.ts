@@ -1,5 +1,6 @@
 import { agent, type Agent, defineApp } from "holdline";
 import { refundOrder, reserveReplacement, sendConfirmation, shipReplacement } from "./actions.ts";
+import { phone } from "./phone.ts";
 import { getOrder, watchCamera, watchPrice } from "./tools.ts";
 
 const MANNER = "You work for an online shop, and are on a call. Answer in a sentence or two.";
@@ -20,4 +21,4 @@ const billing = agent({
   handoffs: [support],
 });
 
-export default defineApp({ agents: [support, billing], config: { humanTakeover: true } });
+export default defineApp({ agents: [support, billing], config: { humanTakeover: true }, phone });

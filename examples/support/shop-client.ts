@@ -54,6 +54,16 @@ export async function written(ctx: ActionContext, list: string): Promise<unknown
   return found;
 }
 
+/** The digits go in a body, because URLs get logged. */
+export async function findCustomer(ctx: WorkContext, digits: string): Promise<string | null> {
+  const response = await request(ctx, "/sign-ins", {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ digits }),
+  });
+  return (await bodyOf<{ userId: string | null }>(response)).userId;
+}
+
 /** Undefined alike for an order that does not exist and for another user's. */
 export async function findOwnOrder(ctx: WorkContext, orderId: string): Promise<Order | undefined> {
   const response = await request(ctx, `/orders/${encodeURIComponent(orderId)}`);

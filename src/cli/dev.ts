@@ -1,13 +1,14 @@
 import { existsSync, readFileSync } from "node:fs";
 import { Command, InvalidArgumentError } from "commander";
+import { configOption, ledgerConfigOption, type ProjectOptions } from "./project.ts";
+import { announce } from "./target.ts";
+import type { Stack } from "../testing/stack.ts";
 
 const PARENT_CHECK_MS = 100;
 
-interface DevOptions {
+interface DevOptions extends ProjectOptions {
   port: number;
   state: string;
-  config: string;
-  ledgerConfig?: string;
   basePath: string;
   json?: boolean;
 }
@@ -16,8 +17,8 @@ export const devCommand = new Command("dev")
   .description("Run both Workers on this machine, with a page to call them from.")
   .option("--port <number>", "the port on 127.0.0.1; 0 takes a free one", parsePort, 8787)
   .option("--state <folder>", "where storage and generated secrets are kept", ".holdline")
-  .option("--config <file>", "the gateway's wrangler config", "wrangler.toml")
-  .option("--ledger-config <file>", "the ledger's (default: wrangler.ledger.toml beside it)")
+  .addOption(configOption())
+  .addOption(ledgerConfigOption())
   .option("--base-path <path>", "where your app mounts Holdline's routes", "")
   .option("--json", "print one line of JSON when ready")
   .action(dev);
@@ -39,17 +40,29 @@ async function dev({ state, json, ...options }: DevOptions): Promise<void> {
   });
   await stack.api.call("GET /health", undefined, { key: null });
 
-  const { url, simulated, stateDir } = stack;
+  const { url, simulated, stateDir, adminKey } = stack;
+  announce({ url: url + options.basePath, apiKey: await stack.apiKey(), adminKey });
   const consoleUrl = `${url}${options.basePath}/console#key=${await stack.apiKey()}`;
-  if (json) return console.log(JSON.stringify({ url, consoleUrl, simulated, stateDir }));
+  const phoneUrl = await setUpPhone(stack, url + options.basePath);
+  if (json) return console.log(JSON.stringify({ url, consoleUrl, phoneUrl, simulated, stateDir }));
   const model = simulated ? "the simulator (set GEMINI_API_KEY for the real one)" : "Gemini";
   console.log(`Holdline is running.
 
   Call     ${url}
   Console  ${consoleUrl}
+  Phone    ${phoneUrl ?? "off (set TWILIO_AUTH_TOKEN to take calls)"}
   Model    ${model}
   State    ${stateDir}
 `);
+}
+
+/** Resolves to the local tenant's voice webhook, if there is a Twilio account to take calls from. */
+async function setUpPhone({ env, api }: Stack, baseUrl: string): Promise<string | undefined> {
+  const { TWILIO_AUTH_TOKEN: twilioAuthToken, TWILIO_TRANSFER_NUMBER: transferNumber } = env;
+  if (!twilioAuthToken) return undefined;
+  await api.call("PUT /v1/phone", { twilioAuthToken, transferNumber });
+  const { LOCAL_TENANT } = await import("../testing/stack.ts");
+  return `${baseUrl}/v1/phone/${LOCAL_TENANT}/voice`;
 }
 
 /** npm cannot pass a SIGKILL on, and this process would be left holding the port. */

@@ -8,6 +8,8 @@ import { erasureRoutes } from "./erasure-routes.ts";
 import { errorResponse, invalidRequest, reported } from "./errors.ts";
 import { journalRoutes } from "./journal-routes.ts";
 import { metricRoutes } from "./metric-routes.ts";
+import { phoneRoutes } from "./phone-routes.ts";
+import { recordingRoutes } from "./recording-routes.ts";
 import type { Services } from "./services.ts";
 import { sessionRoutes } from "./session-routes.ts";
 import { baseUrl, openSocket } from "./socket.ts";
@@ -42,6 +44,7 @@ const ENDPOINTS = [
   tenantRoutes,
   sessionRoutes,
   journalRoutes,
+  recordingRoutes,
   erasureRoutes,
   actionRoutes,
   metricRoutes,
@@ -59,6 +62,7 @@ export function createApi(servicesOf: (context: Context) => Services, log: Log):
   api.get("/v1/sessions/:id/socket", (context) =>
     openSocket(servicesOf(context), context.req.raw, context.req.param("id")),
   );
+  api.route("/", phoneRoutes(servicesOf));
   for (const endpoint of ENDPOINTS) mount(api, endpoint, servicesOf);
 
   for (const name of ["apiKey", "adminKey"]) {

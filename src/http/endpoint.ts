@@ -94,7 +94,7 @@ export function endpointWithoutTenant<Query, Body, Result>(
   return spec;
 }
 
-const limitBody = bodyLimit({
+export const limitBody = bodyLimit({
   maxSize: LIMITS.requestBodyBytes,
   onError() {
     throw new HoldlineError("too_large", `A body holds at most ${LIMITS.requestBodyBytes} bytes.`);

@@ -2,6 +2,8 @@ import type { JWK } from "jose";
 import type { AdmissionView } from "../admission/admission.ts";
 import type { App } from "../define/types.ts";
 import type { Platform } from "../gemini/index.ts";
+import type { StreamTicket } from "../phone/phone-caller.ts";
+import type { Passes } from "../phone/signature.ts";
 import type { DirectoryOperations } from "../protocol/directory-operations.ts";
 import type { ErrorBody } from "../protocol/errors.ts";
 import type { LocationHint, Tenant } from "../protocol/identity.ts";
@@ -10,6 +12,7 @@ import type { LedgerForOperators } from "../protocol/ledger-operations.ts";
 import type { Route } from "../protocol/policy.ts";
 import type { Log } from "../protocol/ports.ts";
 import type { SessionApi } from "../protocol/session-api.ts";
+import type { Bucket } from "../storage/recording.ts";
 import type { Ticket, Tokens } from "./tokens.ts";
 
 /** Everything the routes need from the platform. An object that cannot be reached throws `unavailable`. */
@@ -18,6 +21,9 @@ export interface Services {
   log: Log;
   adminKeys: readonly string[];
   tokens: Tokens;
+  passes: Passes;
+  /** Throws `invalid_config` if the tenant's jurisdiction has no bucket for recordings. */
+  bucket(tenant: Tenant): Bucket;
   directory(tenant: Tenant): DirectoryOperations;
   ledger(address: LedgerAddress): LedgerForOperators;
   /** `location` matters only on the call that creates the object. */
@@ -30,6 +36,7 @@ export interface Services {
   grantKeys(): Promise<JWK[]>;
   /** Gives the upgrade to the ticket's Session. */
   handOver(ticket: Ticket, request: Request): Promise<Response>;
+  handOverStream(tenant: Tenant, ticket: StreamTicket, request: Request): Promise<Response>;
   /** Accepts the upgrade, says `bye` and closes: a browser cannot read a refused handshake. */
   refuseSocket(error: ErrorBody, request: Request): Response;
 }

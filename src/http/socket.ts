@@ -21,14 +21,17 @@ export function socketUrl(context: Context, sessionId: string): string {
   return `${baseUrl(context).replace(/^http/, "ws")}/v1/sessions/${sessionId}/socket`;
 }
 
+export function requireUpgrade(request: Request): void {
+  if (request.headers.get("upgrade")?.toLowerCase() === "websocket") return;
+  throw new HoldlineError("invalid_request", "This route takes only a WebSocket.");
+}
+
 export async function openSocket(
   services: Services,
   request: Request,
   sessionId: string,
 ): Promise<Response> {
-  if (request.headers.get("upgrade")?.toLowerCase() !== "websocket") {
-    throw new HoldlineError("invalid_request", "This route takes only a WebSocket.");
-  }
+  requireUpgrade(request);
   try {
     const ticket = await services.tokens.verify(tokenOf(request));
     if (ticket.claims.sessionId !== sessionId) {

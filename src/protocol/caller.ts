@@ -36,6 +36,8 @@ export interface Line {
    * returns false, and the caller may send them as text.
    */
   keys(digits: string): boolean;
+  /** What `keys` would take key presses for, just now. */
+  keysWanted(): "secret" | "confirmation" | undefined;
   /** Asks for an `acknowledge`. */
   ping(): void;
   /** The caller has ended the call; an operator has handed it back. */

@@ -7,7 +7,7 @@ import { allows, type Policy } from "../protocol/policy.ts";
 import type { ResolvedConfig } from "../protocol/run-config.ts";
 import type { AgentUpdate } from "../protocol/session-api.ts";
 import type { Parts } from "./parts.ts";
-import { askToVerify, PREAMBLE } from "./prompts.ts";
+import { askToVerify, ON_THE_PHONE, PREAMBLE } from "./prompts.ts";
 import { type BuiltIn, builtInsOf } from "./tools/built-ins.ts";
 
 /** The agent that has the call, as its definition, the session and the policy shape it. */
@@ -64,7 +64,10 @@ export class ActiveAgent {
     const check = verification.pending;
     try {
       const text = typeof own === "string" ? own : own(ctx);
-      return [text, PREAMBLE, ...(check ? [askToVerify(check.asksFor)] : [])].join("\n\n");
+      const phone = store.origin.channel === "phone" ? [ON_THE_PHONE] : [];
+      return [text, PREAMBLE, ...phone, ...(check ? [askToVerify(check.asksFor)] : [])].join(
+        "\n\n",
+      );
     } catch (cause) {
       const message = `Agent "${this.name}": its instruction function threw.`;
       throw new HoldlineError("invalid_definition", message, { cause });

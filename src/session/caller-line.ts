@@ -78,6 +78,11 @@ export class CallerLine implements Line {
     return true;
   }
 
+  keysWanted(): "secret" | "confirmation" | undefined {
+    if (this.#parts.verification.pending) return "secret";
+    return this.#parts.actions.awaitedConfirmation === undefined ? undefined : "confirmation";
+  }
+
   ping(): void {
     if (this.#heeded) this.#parts.presence.pinged();
     if (this.#seated) this.#caller.acknowledge(this.#parts.audience.marks);

@@ -41,7 +41,9 @@ export function decodeAudioFrame(data: Uint8Array): NumberedInput {
   return { type: "audio", seq, pcm: data.subarray(AUDIO_HEADER_BYTES) };
 }
 
-export function decodeJsonFrame(text: string): ClientFrame {
+export const decodeJsonFrame = (text: string) => decodeJson(Frame, text);
+
+export function decodeJson<Message>(schema: z.ZodType<Message>, text: string): Message {
   if (text.length > LIMITS.jsonFrameBytes) throw tooLarge("A JSON", LIMITS.jsonFrameBytes);
   let json: unknown;
   try {
@@ -49,8 +51,8 @@ export function decodeJsonFrame(text: string): ClientFrame {
   } catch {
     throw new HoldlineError("malformed_frame", "A text frame must be JSON.");
   }
-  const { data, error } = Frame.safeParse(json);
-  if (data) return data;
+  const { data, error } = schema.safeParse(json);
+  if (!error) return data;
   const [issue] = error.issues;
   const code =
     issue?.code === "too_big" && issue.origin === "string" ? "frame_too_large" : "malformed_frame";

@@ -43,6 +43,10 @@ export const handedOff = (from: string, to: string) =>
 export const operatorSaid = (text: string) =>
   system(`A human operator said to the caller: ${JSON.stringify(text)}`);
 
+export const ON_THE_PHONE =
+  "The caller is on a telephone, and sees nothing. When an action waits for the caller's approval, " +
+  "say what it will do, and tell them to press 1 to confirm or 2 to decline. Saying yes is not enough.";
+
 export const askToVerify = (asksFor: string) =>
   `The caller is not verified, and most tools will refuse until they are. Ask them to key in ${asksFor} ` +
   "on the keypad, then the hash key, and never to say it aloud. You will be told the result.";

@@ -195,6 +195,7 @@ export class Takeover {
       // An approval that is the caller's to give stays the caller's.
       confirm: ignore,
       keys: () => true,
+      keysWanted: ignore,
     };
   }
 }

@@ -1,2 +1,20 @@
-export type { Reply, Script, Simulator, ToolResult, Turn } from "../simulator/index.ts";
+export {
+  CLOSES,
+  type Reply,
+  type Script,
+  silence,
+  Simulator,
+  type SimulatorOptions,
+  speak,
+  startSimulator,
+  type Switches,
+  type ToolCall,
+  type ToolResult,
+  transcribe,
+  type Turn,
+} from "../simulator/index.ts";
+export { type ActionCheck, type ActionReport, checkAction } from "./kit/check-action.ts";
+export type { TestCall } from "./kit/test-call.ts";
+export { type Fault, type TestWorld, testWorld, type TestWorldOptions } from "./kit/test-world.ts";
 export * from "./stack.ts";
+export { type PeerOptions, TwilioPeer } from "./twilio-peer.ts";

@@ -7,7 +7,7 @@ export const FAST = { switches: { speed: 100, replyDelayMs: 0 } };
 export const PATIENTLY = { timeout: 20_000, interval: 20 };
 
 /** The example, for one test file. Call it at the top level. */
-export async function startExample(options: Pick<StackOptions, "env"> = {}) {
+export async function startExample(options: Pick<StackOptions, "env" | "simulator"> = {}) {
   const stack = await startStack({ setup, simulator: FAST, ...options });
   afterAll(() => stack.stop());
   return stack;

@@ -37,6 +37,8 @@ interface Entry {
 }
 
 export const DEMO_USER = "demo";
+/** The demo user's customer number, 7701, and PIN, 2468. */
+export const DEMO_DIGITS = "77012468";
 
 export class Shop {
   /** Every write request that arrived, applied or not. */
@@ -97,6 +99,10 @@ export class Shop {
     const url = new URL(request.url ?? "/", "http://shop");
     const [resource = "", id = ""] = url.pathname.slice(1).split("/").map(decodeURIComponent);
     if (resource === "prices") return reply(response, 200, { product: id, cents: priceNow() });
+    if (resource === "sign-ins") {
+      const { digits } = (await json(request)) as { digits: unknown };
+      return reply(response, 200, { userId: digits === DEMO_DIGITS ? DEMO_USER : null });
+    }
     const order = resource === "orders" && this.#order(id);
     if (order) return reply(response, 200, order);
     if (!Object.hasOwn(DESTINATIONS, resource)) return reply(response, 404, { error: "Unknown." });

@@ -1,0 +1,148 @@
+/**
+ * What a caller hears on one stream. Twilio queues the audio, and returns each mark when playback
+ * reaches it. It also returns the marks that `clear` discards, so those are forgotten first.
+ */
+import { Buffer } from "node:buffer";
+import { pcmToMulaw } from "../audio/mulaw.ts";
+import { durationMs, floatToPcm, OUTPUT_RATE, pcmToFloat } from "../audio/pcm.ts";
+import { Resampler } from "../audio/resampler.ts";
+import type { Line } from "../protocol/caller.ts";
+import type { Clock } from "../protocol/ports.ts";
+import { MINUTE_MS, SECOND_MS, Timer } from "../protocol/time.ts";
+import { PHONE_RATE } from "./messages.ts";
+
+const MARK_EVERY_MS = 250;
+/** Twilio queues ten minutes at most. */
+const MAX_MARKS = (10 * MINUTE_MS) / MARK_EVERY_MS;
+/** 10 ms of silence, which pushes the end of an answer out of the resampler. */
+const TAIL = new Uint8Array((OUTPUT_RATE / 100) * 2);
+const CHIME_EVERY_MS = 4 * SECOND_MS;
+const CHIME_NOTES_HZ = [523, 659, 784];
+
+interface Mark {
+  name: string;
+  turn: number;
+  ms: number;
+  endsTurn: boolean;
+}
+
+const encode = (samples: Float32Array) =>
+  Buffer.from(pcmToMulaw(floatToPcm(samples)).buffer).toString("base64");
+
+/** Three soft notes, a quarter of a second apart, that ring out over two seconds. */
+function chime(): string {
+  const samples = Float32Array.from({ length: 2 * PHONE_RATE }, (_, index) =>
+    CHIME_NOTES_HZ.reduce((sum, hz, note) => {
+      const seconds = Math.max(0, index / PHONE_RATE - note / 4);
+      return sum + 0.1 * Math.exp(-3 * seconds) * Math.sin(2 * Math.PI * hz * seconds);
+    }, 0),
+  );
+  return encode(samples);
+}
+let chimePayload: string | undefined;
+
+export class Earpiece {
+  readonly #clock: Clock;
+  readonly #line: Line;
+  readonly #send: (text: string) => void;
+  readonly #streamSid: string;
+  readonly #nextChime: Timer;
+  #resampler = new Resampler(OUTPUT_RATE, PHONE_RATE);
+  #turn = 0;
+  #sentMs = 0;
+  #markedMs = 0;
+  #marksSent = 0;
+  #marks: Mark[] = [];
+  /** The last point of this turn that playback is known to have reached, and when. */
+  #reached: { ms: number; at: number } | undefined;
+
+  constructor(clock: Clock, line: Line, streamSid: string, send: (text: string) => void) {
+    this.#clock = clock;
+    this.#line = line;
+    this.#streamSid = streamSid;
+    this.#send = send;
+    this.#nextChime = new Timer(clock);
+  }
+
+  get playing(): boolean {
+    return this.#marks.length > 0;
+  }
+
+  get onHold(): boolean {
+    return this.#nextChime.pending;
+  }
+
+  startHold(): void {
+    if (this.onHold) return;
+    this.#nextChime.start(CHIME_EVERY_MS, () => this.startHold());
+    this.#media((chimePayload ??= chime()));
+  }
+
+  endHold(): void {
+    if (!this.onHold) return;
+    this.#nextChime.stop();
+    this.#clear();
+  }
+
+  beginTurn(turn: number): void {
+    this.endHold();
+    this.#turn = turn;
+    this.#sentMs = this.#markedMs = 0;
+    this.#reached = this.playing ? undefined : { ms: 0, at: this.#clock.now() };
+  }
+
+  play(pcm: Uint8Array): void {
+    this.#transcode(pcm);
+    this.#sentMs += durationMs(pcm.length, OUTPUT_RATE);
+    if (this.#sentMs - this.#markedMs >= MARK_EVERY_MS) this.#mark(false);
+  }
+
+  endTurn(): void {
+    this.#transcode(TAIL);
+    this.#mark(true);
+  }
+
+  interrupt(): void {
+    const reached = this.#reached;
+    const limitMs = this.#marks.find(({ turn }) => turn === this.#turn)?.ms ?? this.#sentMs;
+    const heardMs = reached ? Math.min(limitMs, reached.ms + this.#clock.now() - reached.at) : 0;
+    this.#clear();
+    this.#resampler = new Resampler(OUTPUT_RATE, PHONE_RATE);
+    if (this.#sentMs > 0) this.#line.played(this.#turn, heardMs);
+    this.#sentMs = this.#markedMs = 0;
+  }
+
+  markReturned(name: string): void {
+    const index = this.#marks.findIndex((mark) => mark.name === name);
+    const mark = this.#marks.splice(0, index + 1).at(-1);
+    if (!mark) return;
+    const ms = mark.turn === this.#turn ? mark.ms : 0;
+    if (ms > 0 || mark.endsTurn) this.#reached = { ms, at: this.#clock.now() };
+    if (mark.endsTurn) this.#line.played(mark.turn, mark.ms);
+  }
+
+  #transcode(pcm: Uint8Array): void {
+    const samples = this.#resampler.push(pcmToFloat(pcm));
+    if (samples.length > 0) this.#media(encode(samples));
+  }
+
+  /** Neither a checked id nor base64 needs escaping, and this runs for every chunk. */
+  #media(payload: string): void {
+    this.#send(
+      `{"event":"media","streamSid":"${this.#streamSid}","media":{"payload":"${payload}"}}`,
+    );
+  }
+
+  #mark(endsTurn: boolean): void {
+    const name = String(++this.#marksSent);
+    this.#markedMs = this.#sentMs;
+    if (this.#marks.length === MAX_MARKS) this.#marks.shift();
+    this.#marks.push({ name, turn: this.#turn, ms: this.#sentMs, endsTurn });
+    this.#send(JSON.stringify({ event: "mark", streamSid: this.#streamSid, mark: { name } }));
+  }
+
+  #clear(): void {
+    this.#marks = [];
+    this.#send(JSON.stringify({ event: "clear", streamSid: this.#streamSid }));
+  }
+}

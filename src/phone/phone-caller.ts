@@ -1,0 +1,181 @@
+/**
+ * One Twilio media stream, as a caller. A stream is disposable: however it ends, Twilio asks the
+ * gateway what comes next, and the answer is read from the Session. Only `stop` ends the call.
+ */
+import { Buffer } from "node:buffer";
+import type { Caller, Line } from "../protocol/caller.ts";
+import { errorBody, HoldlineError } from "../protocol/errors.ts";
+import type { SessionEvent, Signal } from "../protocol/events.ts";
+import { type Farewell, PING_INTERVAL_MS, type Welcome } from "../protocol/frames.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Clock, Log, Socket } from "../protocol/ports.ts";
+import { SECOND_MS, Timer } from "../protocol/time.ts";
+import { Allowance } from "../session/allowance.ts";
+import { decodeJson } from "../session/client-frames.ts";
+import type { Session } from "../session/session.ts";
+import { Earpiece } from "./earpiece.ts";
+import { TwilioMessage } from "./messages.ts";
+import { Mouthpiece } from "./mouthpiece.ts";
+import type { Passes } from "./signature.ts";
+
+/** Closing the stream discards what Twilio still holds, so a goodbye gets this long to finish. */
+const LAST_WORDS_MS = 3 * SECOND_MS;
+
+/** What the gateway knows of a stream whose handshake it has checked. */
+export interface StreamTicket {
+  tenantId: string;
+  sessionId: string;
+  /** Whether the tenant has a person's number. */
+  canTransfer: boolean;
+}
+
+export interface StreamOptions extends StreamTicket {
+  clock: Clock;
+  log: Log;
+  passes: Passes;
+}
+
+type Seating = Pick<Session, "attach">;
+
+export function serveStream(session: Seating, socket: Socket, options: StreamOptions): void {
+  const caller = new PhoneCaller(session, socket, options);
+  socket.listen({ message: (data) => caller.receive(data), closed: () => caller.drop() });
+}
+
+class PhoneCaller implements Caller {
+  readonly kind = "phone";
+  readonly replays = false;
+  readonly #session: Seating;
+  readonly #socket: Socket;
+  readonly #options: StreamOptions;
+  readonly #allowance: Allowance;
+  readonly #timer: Timer;
+  #state: "open" | "finishing" | "shut" = "open";
+  #streamSid = "";
+  #call: { line: Line; mouthpiece: Mouthpiece; earpiece: Earpiece } | undefined;
+  #heardSinceBeat = false;
+
+  constructor(session: Seating, socket: Socket, options: StreamOptions) {
+    this.#session = session;
+    this.#socket = socket;
+    this.#options = options;
+    this.#allowance = new Allowance(options.clock);
+    this.#timer = new Timer(options.clock);
+    this.#timer.start(PING_INTERVAL_MS, () => this.#beat());
+  }
+
+  receive(data: string | Uint8Array): void {
+    if (this.#state === "shut") return;
+    this.#heardSinceBeat = true;
+    try {
+      if (typeof data !== "string") throw malformed("A stream carries only text frames.");
+      this.#allowance.spend(data.length);
+      this.#obey(decodeJson(TwilioMessage, data));
+    } catch (error) {
+      // Twilio has no frame for a reason, and shows nobody a close's.
+      const body = errorBody(error);
+      this.#options.log("stream_refused", { sessionId: this.#options.sessionId, ...body });
+      this.drop(error instanceof HoldlineError ? 1008 : 1011, body.code);
+    }
+  }
+
+  drop(code = 1011, reason = "dropped"): void {
+    if (this.#state === "shut") return;
+    this.#shut(code, reason);
+    this.#call?.line.dropped();
+  }
+
+  welcome(welcome: Welcome, line: Line): void {
+    const send = (text: string) => this.#socket.send(text);
+    const earpiece = new Earpiece(this.#options.clock, line, this.#streamSid, send);
+    this.#call = { line, earpiece, mouthpiece: new Mouthpiece(line, welcome) };
+  }
+
+  event(event: SessionEvent): void {
+    const waits = event.type === "state" && ["queued", "recovering"].includes(event.state);
+    if (event.type === "state" && !waits) this.#call?.earpiece.endHold();
+  }
+
+  audio(pcm: Uint8Array): void {
+    this.#call?.earpiece.play(pcm);
+  }
+
+  signal(signal: Signal): void {
+    const earpiece = this.#call?.earpiece;
+    if (signal.type === "speaking") earpiece?.beginTurn(signal.turn);
+    else if (signal.type === "spoken") earpiece?.endTurn();
+    else if (signal.type === "interrupted") earpiece?.interrupt();
+    else if (signal.type === "queue") earpiece?.startHold();
+  }
+
+  // A telephone reads no journal, and holds no input.
+  synced(): void {}
+  acknowledge(): void {}
+
+  backlogBytes(): number {
+    return this.#socket.bufferedBytes();
+  }
+
+  /** The session then closes as `transferred`, which is what makes the gateway dial. */
+  transfer(): boolean {
+    return this.#options.canTransfer;
+  }
+
+  close(farewell: Farewell): void {
+    if (this.#state !== "open") return;
+    if (farewell.reason === "refused") return this.#shut(1008, farewell.error.code);
+    if (!this.#call?.earpiece.playing) return this.#shut(1000, farewell.reason);
+    this.#state = "finishing";
+    this.#timer.start(LAST_WORDS_MS, () => this.#shut(1000, farewell.reason));
+  }
+
+  #obey(message: TwilioMessage): void {
+    if (message.event === "connected") return;
+    if (message.event === "start") return this.#start(message.start);
+    if (!this.#call) throw malformed("A stream begins with start.");
+    const { line, mouthpiece, earpiece } = this.#call;
+    switch (message.event) {
+      case "media":
+        // Minutes of a waiting room's noise are nothing for the agent to answer.
+        return mouthpiece.sound(Buffer.from(message.media.payload, "base64"), earpiece.onHold);
+      case "dtmf":
+        return mouthpiece.key(message.dtmf.digit);
+      case "mark":
+        earpiece.markReturned(message.mark.name);
+        if (this.#state === "finishing" && !earpiece.playing) this.#shut(1000, "closed");
+        return;
+      case "stop":
+        line.end();
+        return this.drop(1000, "closed");
+    }
+  }
+
+  #start({ streamSid, callSid, customParameters }: (TwilioMessage & { event: "start" })["start"]) {
+    const { passes, tenantId, sessionId } = this.#options;
+    if (this.#call) throw malformed("A stream has one start.");
+    if (!passes.isValid(customParameters.pass, { tenantId, sessionId, callSid })) {
+      throw new HoldlineError("unauthorized", "The pass has expired, or is for another call.");
+    }
+    this.#streamSid = streamSid;
+    this.#session.attach(this, { cursor: Number.MAX_SAFE_INTEGER, stream: streamSid });
+  }
+
+  /** Twilio sends fifty frames a second, silence included, so a quiet stream is a dead one. */
+  #beat(): void {
+    if (!this.#call || !this.#heardSinceBeat) return this.drop();
+    if (this.backlogBytes() > LIMITS.unreadBytes) return this.drop(1008, "slow_consumer");
+    this.#heardSinceBeat = false;
+    this.#timer.start(PING_INTERVAL_MS, () => this.#beat());
+  }
+
+  #shut(code: number, reason: string): void {
+    this.#state = "shut";
+    this.#timer.stop();
+    this.#call?.earpiece.endHold();
+    this.#socket.close(code, reason);
+  }
+}
+
+function malformed(message: string): HoldlineError {
+  return new HoldlineError("malformed_frame", message);
+}
