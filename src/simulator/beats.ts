@@ -31,8 +31,18 @@ function modelTurn(part: object): object {
   return { modelTurn: { role: "model", parts: [part] } };
 }
 
+function lengthMs(pcm: Uint8Array): number {
+  return (pcm.length / 2 / MODEL_RATE_HZ) * 1000;
+}
+
+function chunks(pcm: Uint8Array, chunkMs: number): [Uint8Array, ...Uint8Array[]] {
+  const bytes = 2 * Math.ceil((chunkMs * MODEL_RATE_HZ) / 1000);
+  if (pcm.length <= bytes) return [pcm];
+  return [pcm.subarray(0, bytes), ...chunks(pcm.subarray(bytes), chunkMs)];
+}
+
 function spoken(text: string, { world, platform, model, setup }: Line): Beat[] {
-  const { outputTranscripts, oddFrames } = world.switches;
+  const { outputTranscripts, oddFrames, audioChunkMs } = world.switches;
   const usual = platform === "vertex" || model.generation === 2 ? "ahead" : "with-audio";
   const wanted = setup.outputAudioTranscription ?? model.generation === 3;
   const mode = !wanted ? "missing" : outputTranscripts === "model" ? usual : outputTranscripts;
@@ -42,12 +52,13 @@ function spoken(text: string, { world, platform, model, setup }: Line): Beat[] {
 
   const pieces = fragments(text);
   const sound = pieces.flatMap((piece, index): Beat[] => {
-    const pcm = modelVoice(piece);
-    const audioMs = (pcm.length / 2 / MODEL_RATE_HZ) * 1000;
+    const [pcm, ...rest] = chunks(modelVoice(piece), audioChunkMs);
+    const audioMs = lengthMs(pcm);
     const caption = mode === "with-audio" && { outputTranscription: { text: piece } };
     const split = oddFrames && index === 0 ? 2 : 0;
     const beat = { content: { ...audio(pcm.subarray(split)), ...caption }, text: piece, audioMs };
-    return split ? [{ content: audio(pcm.subarray(0, split)) }, beat] : [beat];
+    const beats = [beat, ...rest.map((it) => ({ content: audio(it), audioMs: lengthMs(it) }))];
+    return split ? [{ content: audio(pcm.subarray(0, split)) }, ...beats] : beats;
   });
   if (mode !== "ahead") return sound;
 

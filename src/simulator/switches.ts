@@ -10,6 +10,8 @@ export interface Switches {
   replyDelayMs: number;
   /** How much faster than playback audio is generated. */
   generationRate: number;
+  /** The longest piece of audio in one frame. */
+  audioChunkMs: number;
   /** The silence that ends an utterance when the setup names none. */
   silenceMs: number;
 
@@ -76,6 +78,7 @@ export const DEFAULT_SWITCHES: Readonly<Switches> = {
   setupDelayMs: 0,
   replyDelayMs: 200,
   generationRate: 4,
+  audioChunkMs: Infinity,
   silenceMs: 500,
   handles: "turn",
   handlePeriodMs: 2 * SECOND_MS,

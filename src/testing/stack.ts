@@ -38,6 +38,8 @@ export interface StackOptions<Services extends LocalServices = LocalServices> {
   /** Where the project mounts Holdline's routes, such as `/voice`. */
   basePath?: string;
   port?: number;
+  /** Serves V8's inspector for both Workers, on the loopback interface. */
+  inspectorPort?: number;
   /** By default a temporary folder, which `stop` removes. */
   stateDir?: string;
   onLog?(line: string): void;
@@ -97,6 +99,7 @@ async function assemble<Services extends LocalServices>(
   const logs: string[] = [];
   const workerd = await startWorkerd({
     port,
+    inspectorPort: options.inspectorPort,
     resourcePersistencePath: join(stateDir, "workerd"),
     resourceTmpPath: join(stateDir, "tmp"),
     handleStructuredLogs({ message }) {

@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { silence, speak } from "../../src/simulator/index.ts";
+import { atMost, figure, inTurn, percentile } from "../rig/figures.ts";
+import { Probe } from "../rig/probe.ts";
+import { HURRIED, type Measure } from "../rig/rig.ts";
+import { holdline, passThrough } from "../rig/targets.ts";
+
+const WORD = speak("wait");
+const PAUSE = silence(600);
+
+/** Each interruption asks for the slow tool again, and so prepares the next. */
+async function interrupt(probe: Probe): Promise<number> {
+  probe.sendAudio(PAUSE);
+  if ((await probe.when("model sent call")) === Infinity) return Infinity;
+  // Long enough for the tool to have begun.
+  await sleep(3);
+  const told = probe.when("caller got interruption");
+  const spokeAt = performance.now();
+  probe.sendAudio(WORD);
+  return (await told) - spokeAt;
+}
+
+/** From the caller's first word to the caller being told to stop playing. */
+export const bargeIn: Measure = async ({ stack: { simulator }, stack, quick, peers }) => {
+  simulator.set(HURRIED);
+  const targets = [holdline(stack), passThrough(stack)];
+  const probes = await Promise.all(targets.map((target) => Probe.dial(simulator, target)));
+  for (const probe of probes) probe.sendAudio(WORD);
+  const pairs = await inTurn(quick ? 100 : 400, () => inTurn(2, (at) => interrupt(probes[at]!)));
+  await Promise.all(probes.map((probe) => probe.end()));
+
+  const of = (target: number) => pairs.map((pair) => pair[target]!);
+  const added = (rank: number) => percentile(of(0), rank) - percentile(of(1), rank);
+  const rows = [
+    atMost(5, "barge-in while a tool runs: over a pass-through, p99 (ms)", added(99)),
+    figure("barge-in while a tool runs: over a pass-through, p50 (ms)", added(50)),
+  ];
+  for (const peer of peers) {
+    const samples = await inTurn(3, async () => {
+      const probe = await Probe.dial(simulator, peer);
+      probe.sendAudio(WORD);
+      return interrupt(probe).finally(() => probe.end());
+    });
+    const name = `${peer.name}: barge-in while a tool runs, over a pass-through, p50 (ms)`;
+    rows.push(figure(name, percentile(samples, 50) - percentile(of(1), 50)));
+  }
+  return rows;
+};

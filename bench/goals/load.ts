@@ -1,0 +1,114 @@
+/**
+ * Fifty conversations at once, in 20 ms frames both ways, with a turn every ten seconds. CPU is read
+ * for the whole process, so targets take turns, in the order A B B A, which cancels a steady drift.
+ */
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Simulator } from "../../src/simulator/index.ts";
+import { atMost, figure, percentile, type Row, sum, times } from "../rig/figures.ts";
+import { Microphone } from "../rig/microphone.ts";
+import { type Flight, flightMs, Probe, trackAudio } from "../rig/probe.ts";
+import { cpuMs, residentMb } from "../rig/process.ts";
+import type { Measure } from "../rig/rig.ts";
+import { holdline, passThrough, type Target } from "../rig/targets.ts";
+import { lasting } from "../script.ts";
+
+const CALLS = 50;
+const ANSWER_MS = 8000;
+const QUESTION = lasting(1200, `talk ${ANSWER_MS}`);
+const SETTLE_MS = 500;
+
+interface Window {
+  cpuMs: number;
+  frames: number;
+  roundTripsMs: number[];
+  grownMb: number;
+}
+
+export const load: Measure = async ({ stack, quick, peers }) => {
+  const { simulator } = stack;
+  simulator.set({ audioChunkMs: 20, generationRate: 1, oddFrames: false });
+  const [own, floor] = [holdline(stack), passThrough(stack)];
+  const targets = [own, floor, ...peers];
+  const windows = new Map(targets.map((target) => [target, [] as Window[]]));
+  for (let round = 0; round < (quick ? 2 : 4); round++) {
+    for (const target of round % 2 ? targets.toReversed() : targets) {
+      windows.get(target)!.push(await carry(simulator, target, quick ? 1500 : 10_000));
+    }
+  }
+
+  const cpuUs = (target: Target) => {
+    const taken = windows.get(target)!;
+    return (1000 * sum(taken.map((one) => one.cpuMs))) / sum(taken.map((one) => one.frames));
+  };
+  const roundTripMs = (target: Target, rank: number) =>
+    percentile(
+      windows.get(target)!.flatMap((one) => one.roundTripsMs),
+      rank,
+    );
+  const compare = (target: Target): [name: string, value: number, goal: number][] => [
+    ["CPU per audio frame, times a pass-through's", cpuUs(target) / cpuUs(floor), 1.2],
+    [
+      "round trip over a pass-through, p50 (ms)",
+      roundTripMs(target, 50) - roundTripMs(floor, 50),
+      0.5,
+    ],
+    [
+      "round trip over a pass-through, p99 (ms)",
+      roundTripMs(target, 99) - roundTripMs(floor, 99),
+      5,
+    ],
+  ];
+  const rows: Row[] = [
+    ...compare(own).map(([name, value, goal]) => atMost(goal, `50 calls: ${name}`, value)),
+    figure("50 calls: the pass-through's CPU per audio frame (µs)", cpuUs(floor)),
+    figure("50 calls: the pass-through's round trip, p50 (ms)", roundTripMs(floor, 50)),
+    figure("50 calls: the pass-through's round trip, p99 (ms)", roundTripMs(floor, 99)),
+  ];
+  for (const peer of peers) {
+    const perCallMb = Math.max(...windows.get(peer)!.map((one) => one.grownMb)) / CALLS;
+    rows.push(
+      ...compare(peer).map(([name, value]) => figure(`${peer.name}: 50 calls: ${name}`, value)),
+      figure(`${peer.name}: 50 calls: resident memory gained per call (MB)`, perCallMb),
+    );
+  }
+  return rows;
+};
+
+async function carry(simulator: Simulator, target: Target, windowMs: number): Promise<Window> {
+  const residentBeforeMb = residentMb(target.pid);
+  const probes = await Promise.all(times(CALLS, () => Probe.dial(simulator, target)));
+  const tracks = probes.map(trackAudio);
+  const microphones = await Promise.all(probes.map(startTalking));
+  await sleep(SETTLE_MS);
+
+  const [from, cpuBeforeMs] = [performance.now(), cpuMs(target.pid)];
+  await sleep(windowMs);
+  const [to, cpuAfterMs] = [performance.now(), cpuMs(target.pid)];
+  const grownMb = residentMb(target.pid) - residentBeforeMb;
+
+  const within = (flights: Flight[]) =>
+    flights.filter(({ sentAt }) => from <= sentAt && sentAt < to);
+  const up = tracks.flatMap((track) => within(track.up));
+  const down = tracks.flatMap((track) => within(track.down));
+  // A frame that has still not arrived after this counts as infinitely late.
+  const landed = () => [up, down].flat().every(({ arrivedAt }) => arrivedAt < Infinity);
+  for (let waits = 0; waits < 20 && !landed(); waits++) await sleep(100);
+  for (const microphone of microphones) microphone.stop();
+  await Promise.all(probes.map((probe) => probe.end()));
+
+  // The model echoes nothing, so a round trip is one frame's way up and another's way down.
+  const roundTripsMs = down.map(
+    (flight, index) => flightMs(flight) + flightMs(up[index % up.length]!),
+  );
+  const frames = up.length + down.length;
+  return { cpuMs: cpuAfterMs - cpuBeforeMs, frames, roundTripsMs, grownMb };
+}
+
+/** First answers differ in length, so that turns end, and commit, evenly through any window. */
+async function startTalking(probe: Probe, index: number): Promise<Microphone> {
+  await sleep(index * 3);
+  const microphone = new Microphone(probe);
+  probe.on("model ended turn", () => setTimeout(() => void microphone.say(QUESTION), 100));
+  probe.line.sendText(`talk ${200 * (index + 1)}`);
+  return microphone;
+}

@@ -1,0 +1,52 @@
+export interface Row {
+  name: string;
+  /** Null if the thing being timed never happened. */
+  value: number | null;
+  /** The most that `value` may be. Null for a figure that is only reported. */
+  goal: number | null;
+  met: boolean | null;
+}
+
+/** Judged before it is rounded. */
+export function atMost(goal: number, name: string, value: number): Row {
+  return { ...figure(name, value), goal, met: Number.isFinite(value) && value <= goal };
+}
+
+export function figure(name: string, value: number): Row {
+  const shown = Number.isFinite(value) ? Number(value.toFixed(3)) : null;
+  return { name, value: shown, goal: null, met: null };
+}
+
+/** By nearest rank, so that of few samples a high percentile is the worst. */
+export function percentile(samples: readonly number[], rank: number): number {
+  const sorted = samples.toSorted((a, b) => a - b);
+  return sorted[Math.ceil((sorted.length * rank) / 100) - 1] ?? NaN;
+}
+
+export const median = (samples: readonly number[]) => percentile(samples, 50);
+
+export const sum = (values: readonly number[]) => values.reduce((total, next) => total + next, 0);
+
+export function times<Value>(count: number, make: (index: number) => Value): Value[] {
+  return Array.from({ length: count }, (_, index) => make(index));
+}
+
+export async function inTurn<Value>(
+  count: number,
+  take: (index: number) => Promise<Value>,
+): Promise<Value[]> {
+  const values: Value[] = [];
+  for (let index = 0; index < count; index++) values.push(await take(index));
+  return values;
+}
+
+export async function elapsedMs(work: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await work();
+  return performance.now() - startedAt;
+}
+
+export function formatRow({ name, value, goal, met }: Row): string {
+  const verdict = goal === null ? "" : `${met ? "met" : "MISSED"} ≤ ${goal}`;
+  return `${String(value ?? "never").padStart(11)}  ${verdict.padEnd(14)} ${name}`;
+}

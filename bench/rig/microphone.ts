@@ -1,0 +1,43 @@
+import { silence, speak } from "../../src/simulator/index.ts";
+
+const FRAME_MS = 20;
+const QUIET = silence(FRAME_MS);
+
+export function* framesOf(pcm: Uint8Array, frameMs = FRAME_MS): Generator<Uint8Array> {
+  const bytes = (QUIET.length * frameMs) / FRAME_MS;
+  for (let start = 0; start < pcm.length; start += bytes) yield pcm.subarray(start, start + bytes);
+}
+
+/** Sends a frame every 20 ms, without drift: speech if there is some, and silence otherwise. */
+export class Microphone {
+  readonly #line: { sendAudio(pcm: Uint8Array): void };
+  #queued: Uint8Array[] = [];
+  #said: ((at: number) => void) | undefined;
+  #dueAt = performance.now();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(line: { sendAudio(pcm: Uint8Array): void }) {
+    this.#line = line;
+    this.#tick();
+  }
+
+  /** Resolves with the time of the last frame. */
+  say(text: string): Promise<number> {
+    this.#queued = [...framesOf(speak(text))];
+    return new Promise((resolve) => (this.#said = resolve));
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+  }
+
+  #tick(): void {
+    const now = performance.now();
+    for (; this.#dueAt <= now; this.#dueAt += FRAME_MS) {
+      const speech = this.#queued.shift();
+      this.#line.sendAudio(speech ?? QUIET);
+      if (speech && this.#queued.length === 0) this.#said?.(now);
+    }
+    this.#timer = setTimeout(() => this.#tick(), this.#dueAt - now);
+  }
+}

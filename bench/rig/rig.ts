@@ -1,0 +1,72 @@
+/** The benchmark's Workers in real workerd, on the repository's own wrangler configs. */
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { DEFAULT_SWITCHES, type Switches } from "../../src/simulator/index.ts";
+import { type Stack, type StackOptions, startStack } from "../../src/testing/stack.ts";
+import { script, SETUP_MS } from "../script.ts";
+import type { Row } from "./figures.ts";
+import type { Target } from "./targets.ts";
+
+export const BENCH = join(import.meta.dirname, "..");
+export const SCRATCH = join(BENCH, "../.wrangler/bench");
+
+/** The simulator as every measure finds it. */
+export const SWITCHES: Switches = { ...DEFAULT_SWITCHES, setupDelayMs: SETUP_MS };
+/** For measures in which the model's own pace is only a wait. */
+export const HURRIED: Partial<Switches> = { speed: 1000, replyDelayMs: 0 };
+
+export interface Rig {
+  stack: Stack;
+  quick: boolean;
+  /** Empty without `--peers`. */
+  peers: Target[];
+}
+
+export type Measure = (rig: Rig) => Promise<Row[]>;
+
+const OWN_OBJECTS = { PASS_THROUGH: "PassThrough", ROW_COUNTER: "RowCounter" };
+
+export function startBenchStack(options: StackOptions = {}): Promise<Stack> {
+  const objects = Object.entries(OWN_OBJECTS);
+  const bindings = objects.map(([name, type]) => `{ name = "${name}", class_name = "${type}" },`);
+  const exports = objects.map(
+    ([, type]) => `\n[exports.${type}]\ntype = "durable-object"\nstorage = "sqlite"\n`,
+  );
+  return startStack({
+    ledgerConfig: deriveConfig("wrangler.ledger.toml", (text) => text),
+    config: deriveConfig(
+      "wrangler.toml",
+      (text) => text.replace("bindings = [", `$&${bindings.join("")}`) + exports.join(""),
+    ),
+    setup: { script },
+    simulator: { switches: SWITCHES },
+    env: { HOLDLINE_QUOTA: "tier2" },
+    ...options,
+  });
+}
+
+function deriveConfig(name: string, extend: (text: string) => string): string {
+  const original = readFileSync(join(BENCH, "..", name), "utf8");
+  const text = extend(original.replace('main = "examples/support', 'main = "../../bench/worker'));
+  const path = join(SCRATCH, name);
+  mkdirSync(SCRATCH, { recursive: true });
+  // Bundles are kept for as long as their config is untouched.
+  if (!existsSync(path) || readFileSync(path, "utf8") !== text) writeFileSync(path, text);
+  return path;
+}
+
+/** For a measure that needs a workerd to itself. */
+export async function withOwnStack<Result>(
+  options: StackOptions,
+  use: (stack: Stack) => Promise<Result>,
+): Promise<Result> {
+  const stack = await startBenchStack(options);
+  return use(stack).finally(() => stack.stop());
+}
+
+export async function callObject<Result>(
+  stack: Stack,
+  ...call: [binding: string, name: string, method: string, ...args: unknown[]]
+): Promise<Result> {
+  return (await stack.api.call<{ result: Result }>("POST /bench/rpc", call, { key: null })).result;
+}

@@ -1,0 +1,121 @@
+/** The things that stand between a caller and the simulator: Holdline, its baseline and its peers. */
+import { Buffer } from "node:buffer";
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { LiveServerMessage } from "@google/genai";
+import { type Call, connect } from "holdline/client";
+import { WebSocket } from "ws";
+import type { RunConfig } from "../../src/protocol/run-config.ts";
+import type { Stack } from "../../src/testing/stack.ts";
+import { instructionFor, MODEL } from "../script.ts";
+import { BENCH } from "./rig.ts";
+
+export interface Ear {
+  audio(pcm: Uint8Array): void;
+  interrupted(): void;
+}
+
+export interface Line {
+  sendAudio(pcm: Uint8Array): void;
+  sendText(text: string): void;
+  end(): unknown;
+}
+
+export interface Target<Kind extends Line = Line> {
+  name: string;
+  /** The process that carries the calls. */
+  pid: number;
+  dial(tag: string, ear: Ear): Promise<Kind>;
+}
+
+export function holdline(stack: Stack, config?: RunConfig): Target<Call> {
+  return {
+    name: "Holdline",
+    pid: stack.workerdPid!,
+    async dial(userId, ear) {
+      const call = await connect(await stack.createSession({ userId, config }));
+      call.on("audio", (pcm) => ear.audio(pcm));
+      call.on("signal", ({ type }) => type === "interrupted" && ear.interrupted());
+      return call;
+    },
+  };
+}
+
+/** The caller speaks Gemini's protocol itself, in binary frames, which workerd need not decode. */
+export function passThrough(stack: Stack): Target {
+  return {
+    name: "pass-through",
+    pid: stack.workerdPid!,
+    async dial(tag, ear) {
+      const socket = await openSocket(`${stack.url}/bench/pass-through`);
+      const send = (frame: object) => socket.send(Buffer.from(JSON.stringify(frame)));
+      socket.on("message", (frame: Buffer) => {
+        const { serverContent } = JSON.parse(frame.toString()) as LiveServerMessage;
+        const data = serverContent?.modelTurn?.parts?.[0]?.inlineData?.data;
+        if (data) ear.audio(Buffer.from(data, "base64"));
+        if (serverContent?.interrupted) ear.interrupted();
+      });
+      send({ setup: bareSetup(tag) });
+      return {
+        sendAudio(pcm) {
+          const data = Buffer.from(pcm).toString("base64");
+          send({ realtimeInput: { audio: { mimeType: "audio/pcm;rate=16000", data } } });
+        },
+        sendText: (text) => send({ realtimeInput: { text } }),
+        end: () => socket.close(1000),
+      };
+    },
+  };
+}
+
+/** Asks for all that Holdline does, so that the simulator sends both the same frames. */
+function bareSetup(tag: string): object {
+  const wait = { name: "wait", description: "Take a while.", behavior: "BLOCKING" };
+  return {
+    model: `models/${MODEL}`,
+    generationConfig: { responseModalities: ["AUDIO"] },
+    systemInstruction: { parts: [{ text: instructionFor("first", tag) }] },
+    tools: [{ functionDeclarations: [wait] }],
+    inputAudioTranscription: {},
+    outputAudioTranscription: {},
+    sessionResumption: {},
+  };
+}
+
+const PEERS = { ADK: "adk.ts", LiveKit: "livekit.ts" };
+
+/** Each runs in its own process, behind the socket of `peers/serve.ts`, and ends with this one. */
+export function startPeers(stack: Stack): Promise<Target[]> {
+  const folder = join(BENCH, "peers");
+  if (!existsSync(join(folder, "node_modules"))) {
+    throw new Error("The peers are not installed. Run: npm ci --prefix bench/peers");
+  }
+  const { GEMINI_API_KEY, GOOGLE_GEMINI_BASE_URL } = stack.env;
+  const start = async ([name, file]: [string, string]): Promise<Target> => {
+    const child = fork(join(folder, file), {
+      env: { GEMINI_API_KEY, GOOGLE_GEMINI_BASE_URL },
+      execArgv: [],
+      stdio: ["ignore", "ignore", "inherit", "ipc"],
+    });
+    const [port] = await once(child, "message", { signal: AbortSignal.timeout(60_000) });
+    child.unref();
+    child.channel?.unref();
+    return { name, pid: child.pid!, dial: (tag, ear) => dialPeer(port as number, tag, ear) };
+  };
+  return Promise.all(Object.entries(PEERS).map(start));
+}
+
+async function dialPeer(port: number, tag: string, ear: Ear): Promise<Line> {
+  const socket = await openSocket(`ws://127.0.0.1:${port}/${tag}`);
+  socket.on("message", (data: Buffer, isAudio) => (isAudio ? ear.audio(data) : ear.interrupted()));
+  const send = (data: Uint8Array | string) => socket.send(data);
+  return { sendAudio: send, sendText: send, end: () => socket.close(1000) };
+}
+
+async function openSocket(url: string): Promise<WebSocket> {
+  const socket = new WebSocket(url, { perMessageDeflate: false, handshakeTimeout: 10_000 });
+  await once(socket, "open");
+  return socket;
+}

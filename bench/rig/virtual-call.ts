@@ -1,0 +1,61 @@
+/** A long call on the World's virtual clock, for what is counted and not timed. */
+import { Buffer } from "node:buffer";
+import type { Call } from "../../src/client/call.ts";
+import { QUOTA_PRESETS } from "../../src/admission/quota.ts";
+import type { SessionEvent } from "../../src/protocol/events.ts";
+import type { RunConfig } from "../../src/protocol/run-config.ts";
+import { silence, speak } from "../../src/simulator/index.ts";
+import { World } from "../../src/testing/world/world.ts";
+import app from "../app.ts";
+import { lasting, script } from "../script.ts";
+import { framesOf } from "./microphone.ts";
+import { SWITCHES } from "./rig.ts";
+
+export const TURNS_PER_MINUTE = 6;
+const SPEECH_MS = 4000;
+const FRAME_MS = 100;
+
+export class VirtualCall {
+  readonly world = new World({ app, script, switches: SWITCHES, quota: QUOTA_PRESETS.tier2 });
+  readonly events: SessionEvent[] = [];
+  /** Each is repeated by the model, so that a turn holds 8 s of audio. */
+  readonly said: string[] = [];
+  call!: Call;
+
+  static async open(config?: RunConfig): Promise<VirtualCall> {
+    const virtual = new VirtualCall();
+    await virtual.dial(config);
+    return virtual;
+  }
+
+  async dial(config?: RunConfig): Promise<void> {
+    const { world, events } = this;
+    const id = await world.clock.wait(world.createSession({ config }));
+    this.call = await world.clock.wait(world.connect(id));
+    this.call.on("event", (event) => events.push(event));
+    await world.clock.advance(1000);
+  }
+
+  /** The microphone stays open throughout. */
+  async converse(minutes: number, frameMs = FRAME_MS): Promise<void> {
+    const quiet = silence(60_000 / TURNS_PER_MINUTE - SPEECH_MS);
+    for (let turn = 0; turn < minutes * TURNS_PER_MINUTE; turn++) {
+      const words = lasting(SPEECH_MS, `turn ${this.said.length}`);
+      this.said.push(words);
+      for (const frame of framesOf(Buffer.concat([speak(words), quiet]), frameMs)) {
+        this.call.sendAudio(frame);
+        await this.world.clock.advance(frameMs);
+      }
+    }
+  }
+
+  async hangUp(): Promise<void> {
+    await this.world.clock.wait(this.call.end());
+    await this.world.clock.advance(10_000);
+  }
+
+  async end(): Promise<void> {
+    await this.hangUp();
+    this.world.close();
+  }
+}

@@ -1,0 +1,38 @@
+/** What the simulated model does, whichever framework it is talking to. */
+import type { Script } from "../src/simulator/index.ts";
+
+export const MODEL = "gemini-3.8-live";
+export const SETUP_MS = 300;
+export const SLOW_TOOL_MS = 2000;
+
+/** The tag tells the benchmark which call a model connection belongs to. */
+export const instructionFor = (agent: string, tag: string) => `You are ${agent} on <${tag}>.`;
+export const tagIn = (instruction: string) => /on <(.+?)>/.exec(instruction)?.[1];
+
+/** Words that take `ms` to say in the simulator's coded speech. */
+export const lasting = (ms: number, opening = "") => opening.padEnd(ms / 40, "-");
+
+/** Obeys `talk MS`, `read BYTES`, `act ID`, `hold ID`, `wait` and `transfer`, and repeats all else. */
+export const script: Script = ({ text, results, instruction }) => {
+  const [, verb, subject = ""] = /^([a-z]+) ?(\w*)/.exec(text) ?? [];
+  if (instruction.includes("You are second")) return "Here.";
+  if (results.length > 0 && !text) return "Done.";
+  switch (verb) {
+    case "talk":
+      return lasting(Number(subject), "a");
+    case "read":
+    case "act":
+    case "hold":
+      return { call: { name: verb, args: { subject } } };
+    case "wait":
+      return { say: "Wait.", call: { name: verb } };
+    case "transfer":
+      // ADK spells the argument its own way.
+      return { call: { name: "transfer_to_agent", args: { [argumentIn(instruction)]: "second" } } };
+    default:
+      return text || "Yes?";
+  }
+};
+
+const argumentIn = (instruction: string) =>
+  instruction.includes("agentName") ? "agentName" : "agent_name";
