@@ -64,6 +64,7 @@ export abstract class SessionObject extends Shell<WorkerEnv, Session> {
         return recordingsIn(folder, { clock, log });
       },
       exportSpans: spanExporterOf(env),
+      destroy: () => ctx.storage.deleteAll(),
       restart: () => ctx.abort("A commit failed."),
     });
   }

@@ -76,8 +76,9 @@ export class Checkpoints {
   }
 
   #holdsAnsweredInputOnly(through: number | undefined): boolean {
-    const { turns, dialogue, clock } = this.#parts;
-    const [unanswered] = turns.unanswered();
+    const { turns, input, dialogue, clock } = this.#parts;
+    // Speech that crossed an answer on the way seems answered, until its next frame comes.
+    const [unanswered = input.sounding ? input.segments.at(-1) : undefined] = turns.unanswered();
     if (through === undefined) {
       if (unanswered || turns.listening.heard) return false;
       return clock.now() - dialogue.contextChangedAt >= GUARD_MS;

@@ -24,6 +24,8 @@ export interface SessionPorts {
   enqueue(handover: Handover): Promise<void>;
   recordings?(principal: Principal): Recordings;
   exportSpans?: ExportSpans;
+  /** Deletes the database, which is billed for as long as it exists. */
+  destroy(): Promise<void>;
   /** Discards this instance after a commit has failed, since its memory is then ahead of storage. */
   restart(): void;
 }

@@ -4,7 +4,7 @@ import type { Parts } from "./parts.ts";
 
 const FORCE_BEFORE_END_MS = 5000;
 /** Longer than the slowest handle cadence that has been seen. */
-const HANDLE_WAIT_MS = 2500;
+export const HANDLE_WAIT_MS = 2500;
 /** How long a changed instruction waits for a quiet point. */
 const UPDATE_WAIT_MS = 30_000;
 

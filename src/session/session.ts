@@ -11,7 +11,7 @@ import type {
   SessionInit,
   SessionView,
 } from "../protocol/session-api.ts";
-import { SECOND_MS } from "../protocol/time.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../protocol/time.ts";
 import { Deadlines } from "../storage/deadlines.ts";
 import { migrate, schemaVersion } from "../storage/migrations.ts";
 import { Outbox, OUTBOX_DEADLINE } from "../storage/outbox.ts";
@@ -136,6 +136,12 @@ export class Session implements SessionApi {
       // The commit sets the next watch.
       parts.store.commit();
     });
+    if (!housing || this.#parts) return;
+    if (housing.outbox.entries().length > 0) {
+      return housing.deadlines.set(RETENTION_DEADLINE, this.#runtime.clock.now() + HOUR_MS);
+    }
+    this.#housing = undefined;
+    await this.#ports.destroy();
   }
 
   #house(): Housing {
@@ -183,7 +189,7 @@ export class Session implements SessionApi {
     return parts;
   }
 
-  /** The outbox stays, and so a hand-over to a Ledger still completes. */
+  /** The outbox stays, so that a hand-over still completes. A later alarm removes what is left. */
   #delete(parts: Parts): void {
     if (this.#parts !== parts) return;
     const { store, outbox, deadlines, clock, audience } = parts;
@@ -195,7 +201,7 @@ export class Session implements SessionApi {
     this.#parts = undefined;
     this.#runtime.sql.transaction(() => {
       deleteSession(this.#runtime.sql);
-      deadlines.clear(RETENTION_DEADLINE);
+      deadlines.set(RETENTION_DEADLINE, clock.now() + MINUTE_MS);
       outbox.put("summary", { kind: "summary", tenant: principal.tenant, summary });
       if (store.record.recorded) outbox.put("recording", { kind: "eraseRecording", principal });
     });

@@ -18,6 +18,9 @@ export class Turn {
   readonly number: number;
 
   heard = "";
+  /** The transcript as it came: a piece for each utterance, or many fragments of each. */
+  readonly pieces: string[] = [];
+  firstHeardAt = Infinity;
   heardAt = 0;
   /** The model has marked the transcript as finished. */
   heardAll = false;
@@ -53,9 +56,17 @@ export class Turn {
     const newUtterance = this.heardAll || (/[.?!]$/.test(this.heard) && /^\p{Lu}/u.test(text));
     const added = newUtterance && /\S$/.test(this.heard) && /^\S/.test(text) ? ` ${text}` : text;
     this.heard += added;
+    if (text) this.pieces.push(text);
+    this.firstHeardAt = Math.min(this.firstHeardAt, now);
     this.heardAt = now;
     this.heardAll = finished;
     return added;
+  }
+
+  /** A piece for each run of speech means whole utterances, which nothing else sets apart. */
+  transcript(runsOfSpeech: number): string {
+    const whole = this.pieces.length === runsOfSpeech;
+    return tidyTranscript(whole ? this.pieces.map((piece) => piece.trim()).join(" ") : this.heard);
   }
 
   /** Whether the segment had ended before the answer began, and before the model stopped listening. */

@@ -195,7 +195,8 @@ export class Turns {
     }
     const last = spoken.at(-1);
     const newSpeech = this.listening.heard !== "" || this.unanswered().some(isSpeech);
-    return !last || newSpeech || last.interrupted ? this.listening : last;
+    const interrupterWaits = last?.interrupted && last === this.#answered.at(-1);
+    return !last || newSpeech || interrupterWaits ? this.listening : last;
   }
 
   /** The number of the journaled turn that words for `turn` continue, if there is one. */
@@ -230,17 +231,20 @@ export class Turns {
       return !interrupterUnknown || now >= since(turn) + LATE_TRANSCRIPT_MS;
     }
     const { punctual } = store.record.input;
-    const wordsAreWhole = punctual === true || speech.length <= 1;
+    const pieces = turns.flatMap((one) => one.pieces).length;
+    const wordsAreWhole = punctual === true || speech.length <= 1 || speech.length === pieces;
     if (wordsAreWhole && !interrupterUnknown && turn.settledBy(laterSpeechAt ?? now)) return true;
 
     // By now every word of the speech that this turn answered has come, and the question is where to.
     const lastSpoken = turns.findLast((one) => one.heard || this.#speechOf(one).length > 0) ?? turn;
     const completeAt = since(lastSpoken) + LATE_TRANSCRIPT_MS;
-    // Words that are known to lag may be stuck in a link that has died unnoticed.
-    const heardUntil = punctual === false ? this.#parts.dialogue.watchdog.aliveAt : now;
+    // Words that lag may be stuck in a link that has died unnoticed.
+    const trusted = punctual ?? turn.endedAt !== undefined;
+    const heardUntil = trusted ? now : this.#parts.dialogue.watchdog.aliveAt;
     if (heardUntil < completeAt || turns.some((one) => one.stillHearing(now))) return false;
-    if ((laterSpeechAt ?? 0) >= completeAt) return true;
-    const strayed = this.uncommitted.some(({ number, heard }) => number > turn.number && heard);
+    const strayed = this.uncommitted.some(
+      ({ number, firstHeardAt }) => number > turn.number && firstHeardAt < completeAt,
+    );
     const mixed = laterSpeechAt !== undefined && turns.some(({ doubtful }) => doubtful);
     return !strayed && !mixed;
   }
@@ -252,12 +256,13 @@ export class Turns {
   }
 
   #stageTurn(turn: Turn): void {
-    const { store, notes, clock } = this.#parts;
+    const { store, notes, dialogue } = this.#parts;
     if (!turn.opened) this.#stageCallerPart(turn);
     this.#stageAgentPart(turn);
     notes.answeredThrough(turn.number);
     store.record.bounces = 0;
-    const watched = clock.now() - turn.answeredAt >= LATE_TRANSCRIPT_MS;
+    store.record.restarts.count = 0;
+    const watched = dialogue.watchdog.aliveAt - turn.answeredAt >= LATE_TRANSCRIPT_MS;
     if (turn.heardInTime && watched) store.record.input.punctual ??= true;
   }
 
@@ -272,7 +277,7 @@ export class Turns {
       store.stageBefore(number, { ...event, text: redaction.text(text) }, at);
     };
 
-    const heard = tidyTranscript(turn.heard);
+    const heard = turn.transcript(speech.length);
     if (heard && speech.length === 0) stage(heard, "speech", turn.heardAt);
     for (const segment of segments) {
       if (segment.text !== undefined) stage(segment.text, "text", segment.startedAt);

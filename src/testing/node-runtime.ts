@@ -141,6 +141,17 @@ export class NodeObject<Instance extends { alarm(): unknown }> {
     for (const end of life.onCrash) end();
   }
 
+  /** Leaves an empty database and no alarm, as `deleteAll` does. */
+  erase(): void {
+    const query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != '_alarm'";
+    this.sql.transaction(() => {
+      for (const { name } of this.sql.run<{ name: string }>(query))
+        this.sql.run(`DROP TABLE ${name}`);
+      this.#alarmTouched = true;
+      this.sql.run("DELETE FROM _alarm");
+    });
+  }
+
   /** Frees the database. */
   close(): void {
     this.crash();

@@ -245,16 +245,18 @@ test("the newest caller wins, and the older one is told why", async () => {
 test.each([
   ["Retention", (scene: Scene) => scene.pass(31 * DAY_MS)],
   ["Erasure", (scene: Scene) => scene.wait(scene.api.erase("desk"))],
-])("%s removes the journal and the index row", async (_, remove) => {
+])("%s removes the database and the index row", async (_, remove) => {
   const scene = await new Scene().start();
   await scene.ask("my secret");
   await scene.wait(scene.call.end());
   await remove(scene);
-  await scene.pass(10_000);
   await expect(scene.wait(scene.api.inspect())).rejects.toMatchObject({ code: "not_found" });
+  await scene.pass(70_000);
   const listed = scene.world.directory.stub().getSession(scene.id);
   await expect(scene.wait(listed)).rejects.toMatchObject({ code: "not_found" });
-  expect(scene.world.session(scene.id).object.sql.run("SELECT * FROM journal")).toEqual([]);
+  expect(scene.world.session(scene.id).object.sql.run("SELECT name FROM sqlite_master")).toEqual([
+    { name: "_alarm" },
+  ]);
 });
 
 test.each(["default", "off"] as const)(

@@ -78,12 +78,14 @@ export class Actor {
     }
     const frameMs = pick(random, [20, 40, 100, 100]);
     const speech = speak(text);
+    if (call.manualActivity) call.startActivity();
     for (let at = 0; at < speech.length; at += frameMs * BYTES_PER_MS) {
       call.sendAudio(speech.subarray(at, at + frameMs * BYTES_PER_MS));
       await clock.sleep(frameMs);
     }
-    if (random.chance(0.5)) {
-      call.endAudio();
+    if (call.manualActivity || random.chance(0.5)) {
+      if (call.manualActivity) call.endActivity();
+      else call.endAudio();
       return text;
     }
     for (let left = 3; left > 0; left--) {

@@ -1,4 +1,5 @@
 /** One run: callers talk through a storm, the storm stops, and everything must then settle. */
+import type { RunConfig } from "../../protocol/run-config.ts";
 import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
 import { loadSession } from "../../session/store.ts";
 import { schemaVersion } from "../../storage/migrations.ts";
@@ -13,6 +14,11 @@ import { connectionsOf, eventsOf, type Evidence, VERDICTS } from "./verdicts.ts"
 
 /** A half-open caller, a silent model and the ladder, one after the other. */
 const RECOVERY_MS = 75 * SECOND_MS;
+
+const OTHER_MODELS = {
+  developer: ["gemini-3.1-flash-live-preview", "gemini-2.5-flash-native-audio-latest"],
+  vertex: ["gemini-live-2.5-flash-native-audio"],
+};
 
 export interface Outcome {
   seed: number;
@@ -35,6 +41,7 @@ export async function simulate(seed: number): Promise<Outcome> {
 class Run {
   readonly world: World;
   readonly #seed: number;
+  readonly #platform: keyof typeof OTHER_MODELS;
   readonly #shop: Shop;
   readonly #storm: Storm;
   readonly #actors: Actor[] = [];
@@ -49,6 +56,7 @@ class Run {
     const quota = pick(random, [undefined, { concurrentSessions: 2 }, { concurrentSessions: 1 }]);
     const fetch: Shop["fetch"] = (...request) => this.#shop.fetch(...request);
     this.#seed = seed;
+    this.#platform = platform;
     this.world = new World({ app, seed, script, switches, platform, quota, fetch });
     this.#shop = new Shop(this.world.clock, HONOURS_KEYS);
     this.#storm = new Storm(this.world, this.#shop, this.#note);
@@ -92,15 +100,46 @@ class Run {
     const options: NewSessionOptions = {
       agent: pick(random, ["front", "billing"]),
       taskId: actor.userId,
-      config: { timeouts: { parkAfterSeconds: pick(random, [2, 60]) } },
+      config: this.#drawConfig(),
     };
     await clock.sleep(random.int(0, 1) * random.int(0, 8000));
+    this.#note(JSON.stringify(options.config));
     await actor.dial(options);
-    await actor.talk(random.int(1, 5));
+    await Promise.all([actor.talk(random.int(1, 5)), this.#meddle(actor)]);
     const leaving = pick(random, ["stay", "stay", "stay", "stay", "hang up", "vanish"]);
     actor.leftEarly = leaving !== "stay";
     if (leaving === "hang up") await actor.hangUp();
     if (leaving === "vanish") actor.vanish();
+  }
+
+  #drawConfig(): RunConfig {
+    const { random } = this.world;
+    const activityHandling = random.chance(0.1) ? "NO_INTERRUPTION" : undefined;
+    return {
+      model: pick(random, [undefined, undefined, undefined, ...OTHER_MODELS[this.#platform]]),
+      realtimeInputConfig: {
+        activityHandling,
+        automaticActivityDetection: { disabled: random.chance(0.1) },
+      },
+      transcriptCompaction: random.chance(0.1) && { audioTokens: 100 },
+      timeouts: { parkAfterSeconds: pick(random, [2, 60]) },
+    };
+  }
+
+  /** The user's server changes the call while it goes on. */
+  async #meddle({ sessionId }: Actor): Promise<void> {
+    const { clock, random } = this.world;
+    if (!random.chance(0.25)) return;
+    await clock.sleep(random.int(0, 4000));
+    const api = this.world.session(sessionId).stub();
+    const [name, act] = pick<[string, () => Promise<void>]>(random, [
+      ["force a handoff", () => api.transfer(pick(random, ["front", "billing"]), "desk")],
+      ["add context", () => api.addContext("A note.", random.chance(0.5), "desk")],
+      ["update the agent", () => api.updateAgent({}, "desk")],
+    ]);
+    this.#note(name);
+    // The storm may lose it.
+    await act().catch(() => undefined);
   }
 
   /** With the faults over, whatever was said is answered, and so is one more question. */
@@ -126,11 +165,15 @@ class Run {
       );
       const models = connectionsOf(this.world, actor.sessionId);
       const written = eventsOf(actor.events, "utterance");
-      const journaled = written.some(({ role, at }) => role === "agent" && at > (last?.at ?? 0));
+      const question = written.findIndex(({ text }) => text.includes(last?.tag ?? ""));
+      const journaled =
+        question !== -1 && written.slice(question).some(({ role }) => role === "agent");
+      // Sound with no transcript may be taken for noise, and then is owed nothing.
+      const noise = last?.spoken && this.world.simulator.switches.inputTranscripts === "missing";
       const { context = [], activity } = models.at(-1) ?? {};
       const asked = context.findLastIndex((entry) => textOf(entry).includes(last?.tag ?? ""));
       const spoken = asked !== -1 && context.slice(asked).some(({ kind }) => kind === "said");
-      return !last || told || journaled || (spoken && activity === "idle");
+      return !last || noise || told || journaled || (spoken && activity === "idle");
     };
     await waitFor("the answer to what was said in the storm", answered);
     await actor.say("", false);

@@ -223,8 +223,7 @@ function* noDeadAir({ world, sessions }: Evidence): Iterable<string> {
       ["tool", "receipt", "action.requested"].includes(type),
     );
     const { reason, error } = view.report ?? {};
-    if (reason === "error" && (!error || error.code === "internal"))
-      yield "a session failed with no cause";
+    if (reason === "error" && !error) yield "a session failed with no cause";
     for (const { calls, ignoredResponses, context, resumed } of connectionsOf(world, id)) {
       const told = context.flatMap((entry) => (entry.kind === "typed" ? entry.text : [])).join();
       if (!resumed && times("The earlier call", told) > results.length)

@@ -216,6 +216,7 @@ export class World {
         directory: () => this.directory.stub(outlet),
         enqueue: (handover) => outlet.ask(async () => this.#enqueue(handover)),
         exportSpans: (spans) => outlet.ask(async () => void this.spans.push(...spans)),
+        destroy: async () => host.object.erase(),
         restart: () => {
           if (outlet.alive()) host.crash();
         },

@@ -1,0 +1,126 @@
+/** Each of these schedules was found by the simulation, and once broke a promise. */
+import { expect, test } from "vitest";
+import { streamingTool, tool } from "../../src/index.ts";
+import { silence, speak } from "../../src/simulator/index.ts";
+import { appOf, Order, Scene, textsIn } from "./scene.ts";
+
+const get = tool({ name: "get", description: "get", input: Order, run: () => "shipped" });
+const late = { inputTranscripts: "late", lateTranscriptMs: 1500, replyDelayMs: 50 } as const;
+const words = (scene: Scene) => scene.said("user").join("").replaceAll(" ", "");
+
+test("two utterances in one turn survive a crash between their late transcripts", async () => {
+  const scene = await new Scene({
+    switches: { ...late, replyDelayMs: 700 },
+    script: () => "Ok",
+  }).start();
+  for (const text of ["one;", "two;"]) {
+    await scene.stream(speak(text));
+    scene.call.endAudio();
+    await scene.pass(400);
+  }
+  await scene.until(() => scene.call.view.transcript.some(({ text }) => text.includes("one;")));
+  await scene.pass(550);
+  scene.crash();
+  await scene.pass(70_000);
+  expect(words(scene)).toBe("one;two;");
+});
+
+test("a transcript that is stuck in a half-open link is not taken for missing", async () => {
+  const scene = await new Scene({ switches: late, script: () => "Ok" }).start();
+  await scene.speak("one;");
+  await scene.until(() => scene.signals.some(({ type }) => type === "spoken"));
+  await scene.pass(200);
+  scene.model.halfOpen();
+  await scene.pass(25_000);
+  scene.call.sendText("two;");
+  await scene.pass(80_000);
+  expect([words(scene), scene.of("gap")]).toEqual(["one;two;", []]);
+});
+
+test("a result that has been answered is not told again", async () => {
+  const scene = await new Scene({ app: appOf({ tools: [get] }) }).start();
+  await scene.ask("call get");
+  await scene.pass(20_000);
+  expect(scene.said("agent")).toEqual(["get done."]);
+});
+
+test("a word is not cut in two by a caller's socket that half-opens inside it", async () => {
+  const scene = await new Scene().start();
+  const speech = speak("unbroken");
+  await scene.stream(speech.subarray(0, 3200));
+  scene.world.cables.get(scene.id)!.stall();
+  await scene.stream(speech.subarray(3200));
+  scene.call.endAudio();
+  await scene.until(() => scene.said("agent").length === 1);
+  expect(scene.said("user")).toEqual(["unbroken"]);
+});
+
+test("a model that still waits for the closing silence is not taken for dead", async () => {
+  const scene = await new Scene().start();
+  await scene.stream(speak("hello"));
+  await scene.stream(silence(300));
+  scene.world.cables.get(scene.id)!.stall();
+  await scene.stream(silence(500));
+  await scene.until(() => scene.said("agent").length === 1);
+  expect([scene.models.length, scene.of("gap")]).toEqual([1, []]);
+});
+
+test("short words sent into a half-open link are not parked away as noise", async () => {
+  const scene = await new Scene().start({ config: { timeouts: { parkAfterSeconds: 2 } } });
+  scene.model.halfOpen();
+  await scene.speak("yes");
+  scene.call.endAudio();
+  await scene.until(() => scene.said("agent").length === 1);
+  expect(scene.said("user")).toEqual(["yes"]);
+});
+
+test("a parked session that crashes just after its caller joined still closes", async () => {
+  const scene = await new Scene().start({ config: { timeouts: { parkAfterSeconds: 2 } } });
+  await scene.pass(30_000);
+  expect(scene.call.status).toBe("parked");
+  const { object } = scene.world.session(scene.id);
+  object.onCommit = (moment) => {
+    if (moment === "before") return;
+    object.onCommit = undefined;
+    scene.call.leave();
+    scene.crash();
+  };
+  scene.call.sendText("back");
+  await scene.pass(600_000);
+  const record = await scene.wait(scene.world.directory.stub().getSession(scene.id));
+  expect(record.state).toBe("closed");
+});
+
+test("a message that crossed with the start of an answer is answered after a crash", async () => {
+  const scene = await new Scene({ script: () => "Ok" }).start();
+  scene.world.simulator.set({ replyDelayMs: 5000 });
+  scene.call.sendText("one");
+  scene.call.sendText("two");
+  await scene.pass(100);
+  scene.model.sendRaw({ serverContent: { outputTranscription: { text: "About one" } } });
+  scene.model.sendRaw({ serverContent: { interrupted: true } });
+  scene.model.sendRaw({ serverContent: { turnComplete: true } });
+  await scene.pass(100);
+  scene.crash();
+  await scene.until(() => scene.said("agent").includes("Ok"));
+  expect(scene.said("user")).toEqual(["one", "two"]);
+});
+
+test("a stream that is asked for twice is reported as started once", async () => {
+  const watch = streamingTool({
+    name: "watch",
+    description: "watch",
+    input: Order,
+    async *run(_, ctx) {
+      yield await ctx.sleep(50_000);
+    },
+  });
+  const scene = await new Scene({ app: appOf({ tools: [watch] }) }).start();
+  scene.call.sendText("call watch call watch");
+  await scene.until(
+    () => scene.model.calls.filter(({ state }) => state === "answered").length === 2,
+  );
+  scene.model.drop();
+  await scene.until(() => scene.said("agent").length === 1);
+  expect(textsIn(scene.model).join().split("The earlier call")).toHaveLength(2);
+});
