@@ -1,5 +1,5 @@
 import type { Page } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import setup from "../../examples/support/local/setup.ts";
 import type { SessionEvent } from "../../src/client/index.ts";
 import { startStack } from "../../src/testing/stack.ts";
@@ -11,6 +11,7 @@ const ANSWER = "Order 1001 is delivered, and came to $45.00.";
 await import("../../scripts/build-pages.ts");
 const stack = await startStack({ setup });
 afterAll(() => stack.stop());
+beforeEach(() => stack.simulator.set({ speed: 8 }));
 
 const button = (page: Page, name: string) => page.getByRole("button", { name });
 const texts = (page: Page, selector: string) =>
@@ -43,6 +44,8 @@ describe.each([
     stack.services.shop.records(destination).filter((record) => record.orderId === orderId);
 
   test("a spoken turn barges in, and the journal has how much was heard", async () => {
+    // The answer has to last until the microphone speaks.
+    stack.simulator.set({ speed: 1 });
     const page = await browser.open(stack.url);
     const journal = nextJournal(page);
     await type(page, "Hello");
