@@ -1,0 +1,173 @@
+/** An app under test: Holdline's real rules and client in this process, on a clock that skips waits. */
+import type { App, Env } from "../../define/types.ts";
+import type { Platform } from "../../gemini/index.ts";
+import type { ActionSummary } from "../../protocol/directory-api.ts";
+import { HoldlineError } from "../../protocol/errors.ts";
+import type { Fetch } from "../../protocol/ports.ts";
+import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
+import type { Script, Simulator, Switches } from "../../simulator/index.ts";
+import { type NewSessionOptions, World } from "../world/world.ts";
+import { pacedApp } from "./paced-app.ts";
+import { PacedClock } from "./paced-clock.ts";
+import type { RecordedCall } from "./recorded-call.ts";
+import { TestCall } from "./test-call.ts";
+
+const PATIENCE_MS = 10 * MINUTE_MS;
+const QUIET_MS = SECOND_MS;
+/** A stream or a runaway script can keep an agent talking for ever. */
+const LONGEST_ANSWER_MS = MINUTE_MS;
+
+export interface TestWorldOptions {
+  /** What the model says and does. By default it repeats the caller. */
+  script?: Script;
+  /** What tools and actions read from `ctx.env`. */
+  env?: Env;
+  /** What `ctx.fetch` calls: the global `fetch` by default. */
+  fetch?: Fetch;
+  switches?: Partial<Switches>;
+  platform?: Platform;
+  seed?: number;
+}
+
+export type Fault = "drop-network" | "drop-model" | "go-away" | "crash" | "lose-response";
+
+export function testWorld(app: App, options: TestWorldOptions = {}): TestWorld {
+  return new TestWorld(app, options);
+}
+
+export class TestWorld {
+  /** The objects, cables and weather underneath, for faults of your own. */
+  readonly internals: World;
+  readonly clock = new PacedClock();
+  #responsesToLose = 0;
+
+  constructor(app: App, options: TestWorldOptions) {
+    const { clock } = this;
+    const { fetch = globalThis.fetch } = options;
+    this.internals = new World({
+      ...options,
+      clock,
+      app: pacedApp(app, { clock, world: () => this.internals }),
+      fetch: (input, init) => {
+        const loses = isWrite(init) && this.#responsesToLose > 0;
+        if (loses) this.#responsesToLose--;
+        return clock.hold(() => (loses ? withoutResponse(fetch(input, init)) : fetch(input, init)));
+      },
+    });
+  }
+
+  get simulator(): Simulator {
+    return this.internals.simulator;
+  }
+
+  /** Creates a session and connects to it. Resolves after the greeting, if the agent has one. */
+  async call(options: NewSessionOptions = {}): Promise<TestCall> {
+    const id = await this.finish(this.internals.createSession(options));
+    const call = new TestCall(await this.finish(this.internals.connect(id)), this);
+    await this.quiet(call);
+    return call;
+  }
+
+  /** Strikes now, and every open call. `lose-response` waits for the next write by `ctx.fetch`. */
+  fault(fault: Fault): void {
+    const { cables, hosts, simulator } = this.internals;
+    const links = simulator.connections.filter(({ ready }) => ready);
+    const blows: Record<Fault, () => unknown> = {
+      "drop-network": () => cables.forEach((cable) => cable.cut()),
+      "drop-model": () => links.forEach((link) => link.drop()),
+      "go-away": () => links.forEach((link) => link.goAway()),
+      crash: () => hosts.forEach((host) => host.crash()),
+      "lose-response": () => this.#responsesToLose++,
+    };
+    if (!Object.hasOwn(blows, fault)) {
+      const known = Object.keys(blows).join(", ");
+      throw new HoldlineError("invalid_request", `There is no fault "${fault}". Use ${known}.`);
+    }
+    blows[fault]();
+  }
+
+  /** Every action, as its Ledger has it. */
+  async actions(): Promise<ActionSummary[]> {
+    const ledgers = [...this.internals.ledgers.values()];
+    const views = await this.finish(Promise.all(ledgers.map((ledger) => ledger.stub().inspect())));
+    return views.flatMap(({ actions }) => actions);
+  }
+
+  /** Decides, as an operator, the first approval that waits for one. Resolves with the outcome. */
+  async approve(approved = true): Promise<ActionSummary> {
+    for (const { id: actionId, address, approvals } of await this.actions()) {
+      const waiting = approvals.find((it) => it.by === "operator" && it.status === "pending");
+      if (!waiting) continue;
+      const decision = { actionId, approvalId: waiting.id, approved, by: "operator" };
+      const decide = () => this.finish(this.internals.ledger(address).stub().decide(decision));
+      // A crash may take the first answer, and a decision can be repeated.
+      let action = await decide().catch(decide);
+      while (["waiting", "running", "unknown"].includes(action.status)) {
+        await this.wait(QUIET_MS);
+        action = (await this.actions()).find(({ id }) => id === actionId)!;
+      }
+      return action;
+    }
+    throw new HoldlineError("not_found", "No action waits for an operator.");
+  }
+
+  /** Lets time pass. An hour in which nothing happens takes no time. */
+  async wait(ms: number): Promise<void> {
+    await this.clock.until(() => false, ms);
+  }
+
+  /** Lets time pass until `condition` is truthy. It must not be async. */
+  async until(condition: () => unknown, limitMs = PATIENCE_MS): Promise<void> {
+    const holds = () => {
+      const value = condition();
+      if (!(value instanceof Promise)) return Boolean(value);
+      throw new HoldlineError(
+        "invalid_request",
+        "A condition must answer at once, not by promise.",
+      );
+    };
+    if (await this.clock.until(holds, limitMs)) return;
+    throw new Error(`After ${limitMs} virtual ms, this is still false: ${String(condition)}`);
+  }
+
+  /** Lets time pass until `work` settles, and settles as it did. */
+  async finish<Result>(work: Promise<Result>): Promise<Result> {
+    let settled = false;
+    void Promise.allSettled([work]).then(() => (settled = true));
+    await this.until(() => settled);
+    return work;
+  }
+
+  /** Lets time pass until the call is connected, no model is at work, and a second brings no event. */
+  async quiet({ client, events }: RecordedCall): Promise<void> {
+    const { clock } = this;
+    let [seen, busyAt] = [events.length, clock.now()];
+    const isQuiet = () => {
+      const mending = [client.status, client.view.state].some((it) =>
+        /connecting|recovering/.test(`${it}`),
+      );
+      const working = this.simulator.connections.some((it) => it.open && it.activity !== "idle");
+      if (mending || working || events.length > seen) [seen, busyAt] = [events.length, clock.now()];
+      return clock.now() - busyAt >= QUIET_MS;
+    };
+    await clock.until(isQuiet, LONGEST_ANSWER_MS);
+  }
+
+  /** Frees the databases. */
+  close(): void {
+    this.internals.close();
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+}
+
+export function isWrite({ method = "GET" }: { method?: string } = {}): boolean {
+  return !["GET", "HEAD"].includes(method.toUpperCase());
+}
+
+async function withoutResponse(request: Promise<Response>): Promise<never> {
+  await (await request).body?.cancel();
+  throw new TypeError("The response was lost.");
+}

@@ -1,0 +1,74 @@
+/** The example, tested as its owner would test it: by package name, against its real HTTP shop. */
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { checkAction, testWorld } from "holdline/testing";
+import { afterAll, expect, it } from "vitest";
+import * as actions from "../../examples/support/actions.ts";
+import app from "../../examples/support/app.ts";
+import { script } from "../../examples/support/local/script.ts";
+import { DEMO_USER as userId, type Destination, Shop } from "../../examples/support/local/shop.ts";
+
+const folder = mkdtempSync(join(tmpdir(), "holdline-shop-"));
+const shop = new Shop(folder, "key");
+const env = { SHOP_URL: await shop.listen(), SHOP_API_KEY: "key" };
+afterAll(() => {
+  shop.close();
+  rmSync(folder, { recursive: true });
+});
+
+const count = (list: Destination, orderId: string) =>
+  shop.records(list).filter((record) => record.orderId === orderId).length;
+
+it("refunds once, though the network drops and the shop's answer is lost", async () => {
+  using world = testWorld(app, { script, env });
+  const call = await world.call({ userId });
+  world.fault("lose-response");
+
+  const answer = await call.speak("Refund order 1001", {
+    midway: () => world.fault("drop-network"),
+  });
+
+  expect(answer).toMatch(/refund has been made/);
+  expect(call.wordsOf("user")).toEqual(["Refund order 1001"]);
+  expect(call.eventsOf("handoff")).toMatchObject([{ to: "billing" }]);
+  expect(call.eventsOf("receipt").map(({ receipt }) => receipt.status)).toContain("unknown");
+  expect(count("refunds", "1001")).toBe(1);
+});
+
+it("holds a large refund for an operator", async () => {
+  using world = testWorld(app, { script, env });
+  const call = await world.call({ userId });
+  expect(await call.say("Refund order 2001")).toMatch(/must approve/);
+  expect(count("refunds", "2001")).toBe(0);
+  expect(await world.approve()).toMatchObject({ status: "succeeded" });
+  expect(count("refunds", "2001")).toBe(1);
+});
+
+it("ships a replacement that is confirmed, and releases one that is not", async () => {
+  using world = testWorld(app, { script, env });
+  const call = await world.call({ userId });
+  await call.say("Order 1002 arrived broken");
+  expect(await call.confirm()).toBe("Your replacement is on its way.");
+  await call.say("Order 1003 arrived broken");
+  await call.end();
+  await world.until(() => count("releases", "1003") === 1);
+  expect([count("shipments", "1002"), count("shipments", "1003")]).toEqual([1, 0]);
+  expect(count("releases", "1002")).toBe(0);
+});
+
+let nextOrder = 1100;
+
+it.each([
+  ["refunds", actions.refundOrder],
+  ["shipments", actions.shipReplacement],
+  ["emails", actions.sendConfirmation],
+] as const)("declares the truth about %s", async (list, action) => {
+  const { failures } = await checkAction(action, {
+    env,
+    userId,
+    args: () => ({ orderId: String(nextOrder++), amountCents: 500 }),
+    effects: ({ orderId }) => count(list, orderId),
+  });
+  expect(failures).toEqual([]);
+});

@@ -1,0 +1,180 @@
+import { setTimeout as realSleep } from "node:timers/promises";
+import {
+  action,
+  type ActionOptions,
+  agent,
+  Declined,
+  defineApp,
+  streamingTool,
+  tool,
+} from "holdline";
+import { checkAction, type Fault, type Script, testWorld } from "holdline/testing";
+import { describe, expect, it } from "vitest";
+import { z } from "zod";
+
+const app = defineApp({
+  agents: [
+    agent({
+      name: "clerk",
+      instruction: "Help.",
+      tools: [
+        tool({
+          name: "slow",
+          description: "Slow.",
+          timeoutMs: 5000,
+          run: () => realSleep(80, "here"),
+        }),
+        tool({
+          name: "hung",
+          description: "Hung.",
+          timeoutMs: 50,
+          run: () => new Promise(() => {}),
+        }),
+        streamingTool({
+          name: "ticks",
+          description: "Ticks.",
+          async *run(_, ctx) {
+            yield await realSleep(20, "first");
+            await ctx.sleep(120_000);
+            yield await realSleep(20, "second");
+          },
+        }),
+      ],
+    }),
+  ],
+});
+
+const script: Script = ({ text, tools, results: [result] }) => {
+  if (result) return JSON.stringify(result.response);
+  return tools.includes(text) ? { call: { name: text } } : `Heard ${text}`;
+};
+
+describe("a test world", () => {
+  it("waits for a tool's real I/O, and still times out one that hangs", async () => {
+    using world = testWorld(app, { script });
+    const call = await world.call();
+    expect(await call.say("slow")).toBe('{"output":"here"}');
+    expect(await call.say("hung")).toMatch(/tool_timeout/);
+  });
+
+  it("skips a stream's sleep, but not its I/O", async () => {
+    using world = testWorld(app, { script });
+    const call = await world.call();
+    const updates: unknown[] = [];
+    call.client.on("signal", (it) => it.type === "tool.update" && updates.push(it.update));
+    await call.say("ticks");
+    await world.until(() => updates.length === 2, 125_000);
+    expect(updates).toEqual(["first", "second"]);
+  });
+
+  it.each([
+    ["drop-network", { type: "caller", status: "left" }],
+    ["drop-model", { type: "connected", cause: "failure" }],
+    ["go-away", { type: "connected", cause: "rotation" }],
+    ["crash", { type: "connected", cause: "restart" }],
+  ] as const)("deals the fault %s in mid-speech", async (fault, trace) => {
+    using world = testWorld(app, { script });
+    const call = await world.call();
+    const midway = () => world.fault(fault);
+    expect(await call.speak("a long sentence", { midway })).toBe("Heard a long sentence");
+    expect(call.events).toContainEqual(expect.objectContaining(trace));
+    expect(await call.end()).toMatchObject({ reason: "caller" });
+  });
+
+  it("names what it cannot do", async () => {
+    using world = testWorld(app);
+    const call = await world.call();
+    expect(() => world.fault("flood" as Fault)).toThrow(/no fault "flood"/);
+    await expect(call.confirm()).rejects.toThrow(/No action waits for this caller/);
+    await expect(world.approve()).rejects.toThrow(/No action waits for an operator/);
+    await expect(world.until(() => call.receipts[0], 1000)).rejects.toThrow(/call\.receipts/);
+    await expect(world.until(async () => false)).rejects.toThrow(/not by promise/);
+  });
+});
+
+type Declarations = Partial<ActionOptions<{ id: string }>>;
+
+/** Checks an action whose destination ignores keys, and is reached without `ctx.fetch`. */
+function check(declare: (writes: string[]) => Declarations, nextId?: () => string) {
+  const writes: string[] = [];
+  const fetch = async (url: unknown) => Response.json(writes.push(String(url).split("/").at(-1)!));
+  const pay = action({
+    name: "pay",
+    description: "Pay.",
+    input: z.object({ id: z.string() }),
+    object: ({ id }) => id,
+    run: async ({ id }) => writes.push(await realSleep(1, id)),
+    ...declare(writes),
+  });
+  let made = 0;
+  return checkAction(pay, {
+    fetch,
+    args: () => ({ id: nextId?.() ?? String(made++) }),
+    effects: ({ id }) => writes.filter((write) => write === id).length,
+  });
+}
+
+const lookupIn = (writes: string[]): Declarations => ({
+  lookup: ({ id }) => writes.filter((write) => write === id),
+});
+
+describe("checkAction", () => {
+  it("passes an honest action, and reports each case", async () => {
+    const { cases, failures } = await check(() => ({ approval: "operator" }));
+    expect(failures).toEqual([]);
+    expect(cases).toEqual(
+      expect.arrayContaining([
+        { name: "nothing goes wrong", status: "succeeded", effects: 1 },
+        { name: "the request is lost", status: "escalated", effects: 0 },
+        { name: "the result of run is lost", status: "escalated", effects: 1 },
+        { name: "the Ledger crashes before commit 1", status: "succeeded", effects: 1 },
+        { name: "the Session crashes after commit 1", status: "succeeded", effects: 1 },
+      ]),
+    );
+  });
+
+  it.each<[string, (writes: string[]) => Declarations, RegExp]>([
+    [
+      "says that keys are honoured",
+      () => ({ honoursKeysForHours: 24 }),
+      /result of run is lost, the destination has 2 effects/,
+    ],
+    [
+      "says so behind a good lookup",
+      (writes) => ({ honoursKeysForHours: 24, ...lookupIn(writes) }),
+      /applied later, the destination has 2 effects/,
+    ],
+    [
+      "has a lookup that finds nothing",
+      () => ({ lookup: () => [], settlesWithinSeconds: 5 }),
+      /result of run is lost, the destination has 2 effects/,
+    ],
+    [
+      "has a lookup that finds other effects",
+      (writes) => ({ lookup: () => writes.slice(0, 1) }),
+      /request is lost, the destination has 0 effects, and the Ledger says "succeeded"/,
+    ],
+    [
+      "takes a network error for a refusal",
+      () => ({
+        hosts: ["bank.test"],
+        run: ({ id }, ctx) =>
+          ctx.fetch(`https://bank.test/${id}`, { method: "POST" }).catch(() => {
+            throw new Declined("It failed.");
+          }),
+      }),
+      /ctx.fetch is lost, the destination has 1 effects, and the Ledger says "declined"/,
+    ],
+    [
+      "is never allowed to run",
+      () => ({ authorize: () => false }),
+      /nothing goes wrong.*authorize/,
+    ],
+  ])("fails an action that %s", async (_, declare, failure) => {
+    expect((await check(declare)).failures).toContainEqual(expect.stringMatching(failure));
+  });
+
+  it("refuses arguments that name one object twice", async () => {
+    await expect(check(lookupIn, () => "same")).rejects.toThrow(/must name a new object/);
+  });
+});
