@@ -1,13 +1,17 @@
-/** The app that is measured. Its tools do no work, so that any time they take is Holdline's. */
-import { action, agent, defineApp, tool } from "holdline";
+/** The app that is measured. A read and an action each make one request to a backend that does nothing. */
+import { action, agent, defineApp, type Env, tool, type WorkContext } from "holdline";
 import { z } from "zod";
 import { instructionFor, SLOW_TOOL_MS } from "./script.ts";
+
+const hosts = ({ SHOP_URL = "" }: Env) => [SHOP_URL];
+const askBackend = async (ctx: WorkContext) => (await ctx.fetch(ctx.env.SHOP_URL!)).text();
 
 const read = tool({
   name: "read",
   description: "Return some bytes.",
   input: z.object({ subject: z.string() }),
-  run: ({ subject }) => "x".repeat(Number(subject)),
+  hosts,
+  run: async ({ subject }, ctx) => (await askBackend(ctx)).padEnd(Number(subject), "x"),
 });
 
 const wait = tool({
@@ -20,7 +24,8 @@ const onSubject = {
   input: z.object({ subject: z.string() }),
   object: ({ subject }: { subject: string }) => subject,
   honoursKeysForHours: 24,
-  run: () => "Done.",
+  hosts,
+  run: (_: unknown, ctx: WorkContext) => askBackend(ctx),
 };
 
 const act = action({ ...onSubject, name: "act", description: "Change something." });
@@ -32,7 +37,7 @@ const hold = action({
   description: "Reserve something.",
   workflow: "order",
   finalStep: "ship",
-  compensate: () => "Released.",
+  compensate: (_, ctx) => askBackend(ctx),
 });
 const ship = action({ ...onSubject, name: "ship", description: "Ship it.", workflow: "order" });
 

@@ -1,4 +1,6 @@
 /** `npm run bench`. What each measure does is told in its own file, and in bench/README.md. */
+import { existsSync, statfsSync } from "node:fs";
+import { cpus, loadavg, tmpdir } from "node:os";
 import { Command, Option } from "commander";
 import { bargeIn } from "./goals/barge-in.ts";
 import { compaction } from "./goals/compaction.ts";
@@ -41,6 +43,16 @@ const options = new Command("npm run bench --")
   .opts<{ quick?: true; wide?: true; peers?: true; json?: true; only?: string[] }>();
 
 const names = options.only ?? Object.keys(options.wide ? WIDE : options.quick ? QUICK : FULL);
+
+// A local commit stops all of workerd, where in production it holds back one object. On a RAM disk
+// that hardly shows, and `slow-storage` measures what a commit does to its own call.
+const ramDisk = existsSync("/dev/shm") ? statfsSync("/dev/shm") : undefined;
+if (ramDisk && ramDisk.bavail * ramDisk.bsize > 2e9) process.env.TMPDIR ??= "/dev/shm";
+
+if (!options.json) {
+  const machine = `${cpus().length} × ${cpus()[0]?.model}, load ${loadavg()[0]?.toFixed(1)}`;
+  console.log(`${machine}, Node ${process.version}, storage in ${tmpdir()}`);
+}
 
 async function run(name: string, rig: Rig): Promise<Row[]> {
   const startedAt = performance.now();

@@ -2,6 +2,8 @@
 import type { Script } from "../src/simulator/index.ts";
 
 export const MODEL = "gemini-3.8-live";
+/** ADK holds tool calls back until the end of the turn for any model not named like this one. */
+export const ADK_MODEL = "gemini-3.1-flash-live-preview";
 export const SETUP_MS = 300;
 export const SLOW_TOOL_MS = 2000;
 
@@ -13,7 +15,7 @@ export const tagIn = (instruction: string) => /on <(.+?)>/.exec(instruction)?.[1
 export const lasting = (ms: number, opening = "") => opening.padEnd(ms / 40, "-");
 
 /** Obeys `talk MS`, `read BYTES`, `act ID`, `hold ID`, `wait` and `transfer`, and repeats all else. */
-export const script: Script = ({ text, results, instruction }) => {
+export const script: Script = ({ text, results, instruction, model }) => {
   const [, verb, subject = ""] = /^([a-z]+) ?(\w*)/.exec(text) ?? [];
   if (instruction.includes("You are second")) return "Here.";
   if (results.length > 0 && !text) return "Done.";
@@ -25,14 +27,15 @@ export const script: Script = ({ text, results, instruction }) => {
     case "hold":
       return { call: { name: verb, args: { subject } } };
     case "wait":
-      return { say: "Wait.", call: { name: verb } };
+      return [{ call: { name: verb } }, lasting(SLOW_TOOL_MS, "a")];
     case "transfer":
-      // ADK spells the argument its own way.
-      return { call: { name: "transfer_to_agent", args: { [argumentIn(instruction)]: "second" } } };
+      return {
+        call: {
+          name: "transfer_to_agent",
+          args: model === ADK_MODEL ? { agentName: "second" } : { agent_name: "second" },
+        },
+      };
     default:
       return text || "Yes?";
   }
 };
-
-const argumentIn = (instruction: string) =>
-  instruction.includes("agentName") ? "agentName" : "agent_name";

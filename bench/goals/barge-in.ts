@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { atMost, figure, inTurn, percentile } from "../rig/figures.ts";
 import { Probe } from "../rig/probe.ts";
-import { HURRIED, type Measure } from "../rig/rig.ts";
+import type { Measure } from "../rig/rig.ts";
 import { holdline, passThrough } from "../rig/targets.ts";
 
 const WORD = speak("wait");
@@ -22,7 +22,7 @@ async function interrupt(probe: Probe): Promise<number> {
 
 /** From the caller's first word to the caller being told to stop playing. */
 export const bargeIn: Measure = async ({ stack: { simulator }, stack, quick, peers }) => {
-  simulator.set(HURRIED);
+  simulator.set({ replyDelayMs: 0 });
   const targets = [holdline(stack), passThrough(stack)];
   const probes = await Promise.all(targets.map((target) => Probe.dial(simulator, target)));
   for (const probe of probes) probe.sendAudio(WORD);

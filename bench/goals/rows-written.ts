@@ -6,6 +6,7 @@
 import { randomUUID } from "node:crypto";
 import { mock } from "node:test";
 import { NodeSql } from "../../src/testing/node-runtime.ts";
+import type { World } from "../../src/testing/world/world.ts";
 import { atMost, figure, sum } from "../rig/figures.ts";
 import { callObject, type Measure } from "../rig/rig.ts";
 import { VirtualCall } from "../rig/virtual-call.ts";
@@ -13,34 +14,66 @@ import { VirtualCall } from "../rig/virtual-call.ts";
 /** An ordinary support call. Its opening and closing are shared among these minutes. */
 const MINUTES = 5;
 
-export const rowsWritten: Measure = async ({ stack }) => {
-  const run = mock.method(NodeSql.prototype, "run");
+type Phase = "before" | "opening" | "steady" | "closing";
+
+interface Write {
+  database: NodeSql;
+  phase: Phase;
+  statement: Parameters<NodeSql["run"]>;
+}
+
+/** Leaves out reads, and the spans that only a deployment with a trace exporter stores. */
+function isBilled([query, key]: Write["statement"]): boolean {
+  return !/^\s*SELECT\b/i.test(query) && !String(key).startsWith("spans ");
+}
+
+async function recordCall(): Promise<{ writes: Write[]; world: World }> {
+  const writes: Write[] = [];
+  let phase: Phase = "before";
+  let depth = 0;
+  const run = Reflect.get(NodeSql.prototype, "run");
+  const spy = mock.method(
+    NodeSql.prototype,
+    "run",
+    function (this: NodeSql, ...statement: Write["statement"]) {
+      // Outside a transaction, `run` opens one and calls itself.
+      if (depth++ === 0 && isBilled(statement)) writes.push({ database: this, phase, statement });
+      try {
+        return run.apply(this, statement);
+      } finally {
+        depth--;
+      }
+    },
+  );
+  // The first call leaves a tenant with its tables, and the second is counted.
   const virtual = await VirtualCall.open();
-  // By now the tenant exists, with its tables. The call that is counted is its second.
   await virtual.hangUp();
-  const opened = run.mock.callCount();
+  phase = "opening";
   await virtual.dial();
   await virtual.converse(1);
-  const steadyFrom = run.mock.callCount();
+  phase = "steady";
   await virtual.converse(MINUTES - 1);
-  const steadyTo = run.mock.callCount();
+  phase = "closing";
   await virtual.end();
-  const { calls } = run.mock;
-  run.mock.restore();
+  spy.mock.restore();
+  return { writes, world: virtual.world };
+}
 
-  const phases = [0, opened, steadyFrom, steadyTo];
+export const rowsWritten: Measure = async ({ stack }) => {
+  const { writes, world } = await recordCall();
   const counts = [];
-  for (const { kind, object } of virtual.world.hosts) {
+  for (const { kind, object } of world.hosts) {
     const counter = randomUUID();
-    const rows: number[] = [];
-    for (const [phase, from] of phases.entries()) {
-      const statements = calls
-        .slice(from, phases[phase + 1])
-        .flatMap((call) => (call.this === object.sql ? [call.arguments] : []))
-        .filter(([query]) => !/^\s*SELECT\b/i.test(query));
-      rows.push(await callObject(stack, "ROW_COUNTER", counter, "replay", statements));
-    }
-    counts.push({ kind, call: sum(rows.slice(1)), steady: rows[2]! });
+    const replay = (wanted: Phase) => {
+      const own = writes.filter(
+        ({ database, phase }) => database === object.sql && phase === wanted,
+      );
+      const statements = own.map(({ statement }) => statement);
+      return callObject<number>(stack, "ROW_COUNTER", counter, "replay", statements);
+    };
+    await replay("before");
+    const [opening, steady] = [await replay("opening"), await replay("steady")];
+    counts.push({ kind, steady, call: opening + steady + (await replay("closing")) });
   }
 
   const name = `rows written per minute of a ${MINUTES}-minute call`;

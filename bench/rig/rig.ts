@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { DEFAULT_SWITCHES, type Switches } from "../../src/simulator/index.ts";
 import { type Stack, type StackOptions, startStack } from "../../src/testing/stack.ts";
 import { script, SETUP_MS } from "../script.ts";
+import { type Backend, startBackend } from "./backend.ts";
 import type { Row } from "./figures.ts";
 import type { Target } from "./targets.ts";
 
@@ -16,7 +17,7 @@ export const SWITCHES: Switches = { ...DEFAULT_SWITCHES, setupDelayMs: SETUP_MS 
 export const HURRIED: Partial<Switches> = { speed: 1000, replyDelayMs: 0 };
 
 export interface Rig {
-  stack: Stack;
+  stack: Stack<Backend>;
   quick: boolean;
   /** Empty without `--peers`. */
   peers: Target[];
@@ -26,7 +27,9 @@ export type Measure = (rig: Rig) => Promise<Row[]>;
 
 const OWN_OBJECTS = { PASS_THROUGH: "PassThrough", ROW_COUNTER: "RowCounter" };
 
-export function startBenchStack(options: StackOptions = {}): Promise<Stack> {
+type Options = Pick<StackOptions, "env" | "inspectorPort">;
+
+function startBenchStack(options: Options): Promise<Stack<Backend>> {
   const objects = Object.entries(OWN_OBJECTS);
   const bindings = objects.map(([name, type]) => `{ name = "${name}", class_name = "${type}" },`);
   const exports = objects.map(
@@ -38,7 +41,7 @@ export function startBenchStack(options: StackOptions = {}): Promise<Stack> {
       "wrangler.toml",
       (text) => text.replace("bindings = [", `$&${bindings.join("")}`) + exports.join(""),
     ),
-    setup: { script },
+    setup: { script, start: startBackend },
     simulator: { switches: SWITCHES },
     env: { HOLDLINE_QUOTA: "tier2" },
     ...options,
@@ -57,8 +60,8 @@ function deriveConfig(name: string, extend: (text: string) => string): string {
 
 /** For a measure that needs a workerd to itself. */
 export async function withOwnStack<Result>(
-  options: StackOptions,
-  use: (stack: Stack) => Promise<Result>,
+  options: Options,
+  use: (stack: Stack<Backend>) => Promise<Result>,
 ): Promise<Result> {
   const stack = await startBenchStack(options);
   return use(stack).finally(() => stack.stop());

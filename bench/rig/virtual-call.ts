@@ -14,9 +14,17 @@ import { SWITCHES } from "./rig.ts";
 export const TURNS_PER_MINUTE = 6;
 const SPEECH_MS = 4000;
 const FRAME_MS = 100;
+const BACKEND_MS = 50;
 
 export class VirtualCall {
-  readonly world = new World({ app, script, switches: SWITCHES, quota: QUOTA_PRESETS.tier2 });
+  readonly world: World = new World({
+    app,
+    script,
+    switches: SWITCHES,
+    quota: QUOTA_PRESETS.tier2,
+    env: { SHOP_URL: "https://backend.test" },
+    fetch: () => this.world.clock.sleep(BACKEND_MS).then(() => new Response("Done.")),
+  });
   readonly events: SessionEvent[] = [];
   /** Each is repeated by the model, so that a turn holds 8 s of audio. */
   readonly said: string[] = [];

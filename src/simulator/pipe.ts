@@ -29,6 +29,8 @@ class PipeEnd implements Peer {
   close(code: number, reason: string): void {
     if (!this.#closed) this.other.#accept({ code, reason });
     this.#closed = true;
+    // The other end may live on, and must not keep this end's owner in memory.
+    this.#listener = undefined;
   }
 
   bufferedBytes(): number {
