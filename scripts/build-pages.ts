@@ -9,7 +9,10 @@ import { WORKLET_SOURCE } from "../src/client/media/microphone.ts";
 import type { PageAssets } from "../src/console/shared/serve-page.ts";
 
 /** A page is a folder with `index.html`, `main.tsx` and `main.css`. Its files go under `assets`. */
-const PAGES = [{ folder: "call", path: "/", assets: "/assets" }];
+const PAGES = [
+  { folder: "call", path: "/", assets: "/assets" },
+  { folder: "operator", path: "/console", assets: "/console" },
+];
 
 const CONSOLE = join(import.meta.dirname, "../src/console");
 const TYPES: Record<string, string> = {

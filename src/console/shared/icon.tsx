@@ -23,6 +23,15 @@ const PATHS = {
   model: "M12 3c.8 5.5 3.5 8.2 9 9-5.5.8-8.2 3.5-9 9-.8-5.5-3.5-8.2-9-9 5.5-.8 8.2-3.5 9-9z",
   shop: "M5 8h14l1 12H4zM9 11V7a3 3 0 0 1 6 0v4",
   receipt: "M6 3h12v18l-3-2-3 2-3-2-3 2zM9.5 8h5M9.5 12h5",
+  chart: "M5 20v-7M12 20V4M19 20V9",
+  inbox: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
+  phone: "M5 4h4l1.5 4.5-2 1.5a11 11 0 0 0 5.5 5.5l1.5-2L20 15v4l-1 1C11 20 4 13 4 5z",
+  headset: "M4 14v-2a8 8 0 0 1 16 0v2M4 14h3v5H4zM17 14h3v5h-3z",
+  stop: "M8.5 3h7L21 8.5v7L15.5 21h-7L3 15.5v-7zM8.5 12h7",
+  leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
+  download: "M12 4v11M7.5 11l4.5 4.5 4.5-4.5M5 20h14",
+  plus: "M12 6v12M6 12h12",
+  minus: "M6 12h12",
 };
 
 export type IconName = keyof typeof PATHS;

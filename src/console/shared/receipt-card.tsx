@@ -4,7 +4,7 @@ import { Badge, type Tone } from "./components.tsx";
 import { formatField, humanize } from "./format.ts";
 import { Icon } from "./icon.tsx";
 
-const STATUS: Record<ActionStatus, [label: string, tone: Tone]> = {
+export const ACTION_STATUS: Record<ActionStatus, [label: string, tone: Tone]> = {
   waiting: ["Waiting", "plain"],
   awaiting_approval: ["Needs approval", "warn"],
   running: ["Running", "plain"],
@@ -25,7 +25,7 @@ const STATUS: Record<ActionStatus, [label: string, tone: Tone]> = {
 /** What the Ledger says of an action, whatever the agent says. `children` are its buttons. */
 export function ReceiptCard(props: { receipt: Receipt; children?: ComponentChildren }) {
   const { action, status, args = {}, reference, reason, replay, approval } = props.receipt;
-  const [label, tone] = STATUS[status];
+  const [label, tone] = ACTION_STATUS[status];
   const fields = Object.entries(args).map(([name, value]) => formatField(name, value));
   if (reference) fields.push(["Reference", reference]);
   return (

@@ -1,0 +1,72 @@
+import { useContext } from "preact/hooks";
+import type { SessionRecord } from "../../../protocol/directory-records.ts";
+import { SESSION_STATES } from "../../../protocol/events.ts";
+import { humanize } from "../../shared/format.ts";
+import type { Query } from "../api.ts";
+import { formatCount, formatSpan, formatUsd } from "../format.ts";
+import { sessionLink } from "../route.ts";
+import { Filters, isFiltered, optionsOf, PERIOD_FILTER, startOf } from "../ui/filters.tsx";
+import { Empty, PageHeader } from "../ui/layout.tsx";
+import { MeContext } from "../ui/operate.tsx";
+import { Paged } from "../ui/paged.tsx";
+import { SessionBadge, When } from "../ui/status.tsx";
+import { type Column, Identity, Table } from "../ui/table.tsx";
+
+export function lengthOf({ createdAt, closedAt = Date.now() }: SessionRecord): string {
+  return formatSpan(Math.max(0, closedAt - createdAt));
+}
+
+const BRIEF: Column<SessionRecord>[] = [
+  { label: "Session", cell: ({ userId, id }) => <Identity userId={userId} id={id} /> },
+  { label: "State", cell: (session) => <SessionBadge session={session} /> },
+  { label: "Agent", look: "wide", cell: ({ agent }) => humanize(agent) },
+  { label: "Length", look: "number wide", cell: lengthOf },
+];
+
+const FULL: Column<SessionRecord>[] = [
+  ...BRIEF,
+  { label: "Turns", look: "number wide", cell: ({ counters }) => formatCount(counters.turns) },
+  { label: "Recoveries", look: "number wide", cell: ({ counters }) => counters.recoveries || "–" },
+  { label: "Cost", look: "number wide", cell: ({ costUsd }) => formatUsd(costUsd) },
+  { label: "Started", look: "number", cell: ({ createdAt }) => <When at={createdAt} /> },
+];
+
+export function SessionTable({ sessions, brief }: { sessions: SessionRecord[]; brief?: boolean }) {
+  return <Table columns={brief ? BRIEF : FULL} rows={sessions} linkTo={sessionLink} />;
+}
+
+function toApi({ period, metadata, ...query }: Record<string, string>): Query {
+  const [key, ...value] = metadata?.split("=") ?? [];
+  return { ...query, from: startOf(period), ...(key && { [`metadata[${key}]`]: value.join("=") }) };
+}
+
+export function SessionsPage({ query }: { query: Record<string, string> }) {
+  const agents = useContext(MeContext)?.agents ?? [];
+  const filters = [
+    { name: "userId", label: "User id" },
+    { name: "state", label: "State", options: optionsOf(["open", ...SESSION_STATES]) },
+    { name: "agent", label: "Agent", options: optionsOf(agents) },
+    PERIOD_FILTER,
+    { name: "metadata", label: "Metadata", placeholder: "key=value" },
+  ];
+  const empty = isFiltered(query) ? (
+    <Empty icon="search" title="No session matches these filters" />
+  ) : (
+    <Empty icon="phone" title="No sessions yet">
+      <p>
+        Each call that <code>POST /v1/sessions</code> creates shows here.
+      </p>
+    </Empty>
+  );
+  return (
+    <>
+      <PageHeader title="Sessions" />
+      <Filters section="sessions" filters={filters} query={query} />
+      <div class="panel">
+        <Paged<SessionRecord> section="sessions" query={query} toApi={toApi} empty={empty}>
+          {(sessions) => <SessionTable sessions={sessions} />}
+        </Paged>
+      </div>
+    </>
+  );
+}

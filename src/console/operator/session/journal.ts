@@ -1,0 +1,52 @@
+import type { TranscriptLine } from "../../../client/transcript.ts";
+import type { EventOf, SessionEvent } from "../../../protocol/events.ts";
+import { Lanes } from "./lanes.ts";
+import { type Remark, remarkOn } from "./remarks.ts";
+
+export interface Entry {
+  seq: number;
+  at: number;
+  turn?: number;
+  line?: TranscriptLine;
+  remark?: Remark;
+}
+
+/** A turn's own entries are always among the latest few. */
+const LOOK_BACK = 50;
+
+/** A session's events, and the transcript and timeline that are made of them. */
+export class Journal {
+  readonly events: SessionEvent[] = [];
+  readonly entries: Entry[] = [];
+  readonly lanes = new Lanes();
+
+  add(event: SessionEvent): void {
+    this.events.push(event);
+    this.lanes.add(event);
+    const { seq, at } = event;
+    const turn = "turn" in event ? event.turn : undefined;
+    if (event.type === "utterance") return this.#addUtterance(event);
+    if (event.type === "answer.cut" && event.text) {
+      const line = { ...event, id: String(seq), role: "agent", final: true, cut: true } as const;
+      this.entries.push({ seq, at, turn, line });
+    }
+    const remark = remarkOn(event);
+    if (remark) this.entries.push({ seq, at, turn, remark });
+  }
+
+  #addUtterance(event: EventOf<"utterance">): void {
+    const { seq, at, turn, role, text, continues } = event;
+    const recent = this.entries.slice(-LOOK_BACK);
+    const own = recent.filter((entry) => entry.turn === turn);
+    const begun = own.findLast(({ line }) => line?.role === role)?.line;
+    if (begun && continues) {
+      begun.text += ` ${text}`;
+      return;
+    }
+    const entry = { seq, at, turn, line: { ...event, id: String(seq), final: true } };
+    // A question is journaled with its answer, and so after the work that it caused.
+    const first = role === "user" && !begun && own[0];
+    if (!first) this.entries.push(entry);
+    else this.entries.splice(this.entries.lastIndexOf(first), 0, { ...entry, at: first.at });
+  }
+}

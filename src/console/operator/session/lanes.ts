@@ -1,0 +1,128 @@
+/** Folds a journal into the marks of a timeline. Each event costs the same, however many came before. */
+import type { EventOf, SessionEvent } from "../../../protocol/events.ts";
+import { isOpen } from "../../../protocol/ledger-api.ts";
+import type { Tone } from "../../shared/components.tsx";
+import { humanize } from "../../shared/format.ts";
+import { ACTION_STATUS } from "../../shared/receipt-card.tsx";
+import { FAULTS, RUNGS, took } from "./remarks.ts";
+
+export interface Mark {
+  from: number;
+  /** Absent while it lasts. */
+  to?: number;
+  label: string;
+  tone: Tone | "voice" | "person";
+  /** The event that it stands for. */
+  seq: number;
+}
+
+/** A `presence` says who or what was there, and `speech` runs beneath it. */
+const TRACKS = [
+  "caller",
+  "callerSpeech",
+  "model",
+  "agents",
+  "agentSpeech",
+  "tools",
+  "actions",
+  "recoveries",
+] as const;
+export type Track = (typeof TRACKS)[number];
+
+export class Lanes {
+  readonly tracks = Object.fromEntries(TRACKS.map((name) => [name, [] as Mark[]])) as Record<
+    Track,
+    Mark[]
+  >;
+  /** Marks that have not ended, by a track's name or a call's id. */
+  readonly #open = new Map<string, Mark>();
+  #agent = "";
+
+  add(event: SessionEvent): void {
+    this.#addPeople(event);
+    this.#addConnections(event);
+    this.#addWork(event);
+    if (event.type !== "closed") return;
+    this.#end("recoveries", event.at, { label: "Not recovered", tone: "bad" });
+    for (const name of this.#open.keys()) this.#end(name, event.at);
+  }
+
+  #addPeople(event: SessionEvent): void {
+    const { at, seq } = event;
+    const begin = (track: Track, label: string, tone: Mark["tone"] = "plain") =>
+      this.#begin(track, { from: at, seq, label, tone });
+    if (event.type === "caller") {
+      if (event.status === "joined") begin("caller", humanize(event.kind));
+      else this.#end("caller", at);
+    } else if (event.type === "gap") {
+      this.tracks.callerSpeech.push({ from: at, to: at, seq, label: "Speech lost", tone: "bad" });
+    } else if (event.type === "utterance" && event.via !== "history") {
+      const track = event.role === "user" ? "callerSpeech" : "agentSpeech";
+      const tone = event.role === "operator" ? "person" : "voice";
+      this.tracks[track].push({ from: at, to: at, seq, label: event.text, tone });
+    } else if (event.type === "handoff") {
+      begin("agents", (this.#agent = humanize(event.to)));
+    } else if (event.type === "connected" && !this.#agent) {
+      begin("agents", (this.#agent = humanize(event.agent)));
+    } else if (event.type === "takeover") {
+      if (event.status === "active") begin("agents", `Operator ${event.by}`, "person");
+      if (event.status === "returned") begin("agents", this.#agent);
+    }
+  }
+
+  #addConnections(event: SessionEvent): void {
+    const { at, seq } = event;
+    if (event.type === "connected") this.#connected(event);
+    if (event.type === "disconnected") this.#end("model", at);
+    if (event.type !== "state") return;
+    if (event.state === "queued" || event.state === "parked") {
+      this.#begin("model", { from: at, seq, label: humanize(event.state), tone: "plain" });
+    }
+    if (event.state === "recovering") {
+      this.#begin("recoveries", { from: at, seq, label: "Recovering", tone: "warn" });
+    }
+  }
+
+  #connected(event: EventOf<"connected">): void {
+    const { at, seq, startedAt, cause, rung, connection, model } = event;
+    // A crash journals no end for the connection that it took with it.
+    this.#end("model", cause === "start" ? at : startedAt);
+    const label = `#${connection} ${cause === "start" ? model : cause}`;
+    this.#begin("model", { from: at, seq, label, tone: "good" });
+    if (this.#open.delete("recoveries")) this.tracks.recoveries.pop();
+    if (!FAULTS[cause]) return;
+    const how = `${RUNGS[rung]} in ${took(event)}`;
+    this.tracks.recoveries.push({ from: startedAt, to: at, seq, label: how, tone: "warn" });
+  }
+
+  #addWork(event: SessionEvent): void {
+    const { at, seq } = event;
+    if (event.type === "tool") {
+      const { callId, name, status, startedAt } = event;
+      const tone = status === "failed" ? "bad" : status === "cancelled" ? "plain" : "good";
+      const mark = { from: startedAt, seq, label: name, tone } as const;
+      if (!this.#open.has(callId)) this.#begin("tools", mark, callId);
+      if (status !== "started") this.#end(callId, at, { tone });
+    } else if (event.type === "action.requested") {
+      this.#begin("actions", { from: at, seq, label: event.name, tone: "plain" }, event.callId);
+    } else if (event.type === "receipt") {
+      const { callId, receipt } = event;
+      const [status, tone] = ACTION_STATUS[receipt.status];
+      const news = { seq, tone, label: `${receipt.action} · ${status}` };
+      if (!this.#open.has(callId)) this.#begin("actions", { ...news, from: at }, callId);
+      Object.assign(this.#open.get(callId)!, news);
+      if (!isOpen(receipt.status)) this.#end(callId, at);
+    }
+  }
+
+  #begin(track: Track, mark: Mark, name: string = track): void {
+    this.#end(name, mark.from);
+    this.#open.set(name, mark);
+    this.tracks[track].push(mark);
+  }
+
+  #end(name: string, to: number, change?: Partial<Mark>): void {
+    Object.assign(this.#open.get(name) ?? {}, { to }, change);
+    this.#open.delete(name);
+  }
+}

@@ -1,0 +1,115 @@
+/** Puts what happened between the words into an operator's terms. */
+import type {
+  ConnectCause,
+  EventOf,
+  GapCause,
+  Rung,
+  SessionEvent,
+} from "../../../protocol/events.ts";
+import type { Tone } from "../../shared/components.tsx";
+import { humanize } from "../../shared/format.ts";
+import type { IconName } from "../../shared/icon.tsx";
+import { ACTION_STATUS } from "../../shared/receipt-card.tsx";
+import { counted, formatSpan } from "../format.ts";
+import { ENDINGS } from "../ui/status.tsx";
+
+export interface Remark {
+  icon: IconName;
+  text: string;
+  tone?: Tone;
+  /** Shown as JSON on request. */
+  detail?: unknown;
+}
+
+export const RUNGS: Record<Rung, string> = {
+  fresh: "Started afresh",
+  resume: "Resumed",
+  rebuild: "Rebuilt",
+  fallback: "Fell back",
+};
+
+export const FAULTS: Partial<Record<ConnectCause, string>> = {
+  failure: "The model connection failed",
+  restart: "The session restarted",
+};
+
+const GAPS: Record<GapCause, string> = {
+  not_replayable: "Speech was lost: it could not be replayed.",
+  overflow: "Speech was lost: more was held than the limit allows.",
+  refused: "Input was dropped: it kept breaking the model connection.",
+  unheard: "The model never reacted to some speech.",
+  untranscribed: "Some speech has no transcript.",
+  boundary: "The end of a turn's speech could not be told.",
+};
+
+const TAKEOVERS: Record<EventOf<"takeover">["status"], string> = {
+  requested: "A person was asked for",
+  active: "Taken over",
+  returned: "Handed back",
+  expired: "Nobody took the call in time",
+  transferred: "Put through to a person",
+};
+
+const by = (name: string | undefined) => (name ? ` by ${name}` : "");
+
+export function remarkOn(event: SessionEvent): Remark | undefined {
+  switch (event.type) {
+    case "connected":
+      return connectionRemark(event);
+    case "tool": {
+      const { name, status, args, result, error } = event;
+      const text = `${name} ${status === "succeeded" ? `in ${took(event)}` : status}`;
+      const tone = status === "failed" ? "bad" : "plain";
+      return { icon: "search", text, tone, detail: { args, result, error } };
+    }
+    case "receipt": {
+      const { action, status, replay } = event.receipt;
+      const [label, tone] = ACTION_STATUS[status];
+      const text = `${humanize(action)}: ${label.toLowerCase()}${replay ? ", earlier" : ""}`;
+      return { icon: "receipt", tone, text, detail: event.receipt };
+    }
+    case "handoff":
+      return { icon: "handoff", text: `Passed from ${event.from} to ${event.to}${by(event.by)}` };
+    case "takeover": {
+      const text =
+        TAKEOVERS[event.status] + by(event.by) + (event.reason ? `: ${event.reason}` : "");
+      return { icon: "person", text, tone: event.status === "expired" ? "warn" : "plain" };
+    }
+    case "caller":
+      return event.status === "left" ? { icon: "offline", text: "The caller left" } : undefined;
+    case "gap":
+      return { icon: "alert", tone: "warn", text: GAPS[event.cause] };
+    case "context":
+      return { icon: "info", text: `Told${by(event.by)}: ${event.text}` };
+    case "agent.updated":
+      return { icon: "settings", text: `The agent was changed${by(event.by)}` };
+    case "notice":
+      return { icon: "info", text: event.text };
+    case "verification":
+      return { icon: "person", text: `Identity check ${event.verified ? "passed" : "failed"}` };
+    case "budget":
+      return { icon: "alert", tone: "warn", text: `Budget ${event.status}: ${event.budget}` };
+    case "error":
+      return { icon: "alert", tone: "bad", text: `${event.code}: ${event.message}` };
+    case "closed": {
+      const [label, tone] = ENDINGS[event.report.reason];
+      return { icon: "phone", tone, text: label, detail: event.report };
+    }
+    default:
+      return undefined;
+  }
+}
+
+export function took({ at, startedAt }: { at: number; startedAt: number }): string {
+  return formatSpan(at - startedAt);
+}
+
+function connectionRemark(event: EventOf<"connected">): Remark | undefined {
+  const { cause, rung, replayedFrames } = event;
+  const replay = replayedFrames > 0 ? `, with ${counted(replayedFrames, "frame")} replayed` : "";
+  const how = `${RUNGS[rung]} in ${took(event)}${replay}.`;
+  const fault = FAULTS[cause];
+  if (fault) return { icon: "bolt", tone: "warn", text: `${fault}. ${how}` };
+  const planned = cause === "rotation" || cause === "compaction" || cause === "wake";
+  return planned ? { icon: "rotate", text: `Planned ${cause}. ${how}` } : undefined;
+}

@@ -1,0 +1,94 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { SessionRecord } from "../../protocol/directory-records.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { Badge, Note } from "../shared/components.tsx";
+import { Icon } from "../shared/icon.tsx";
+import { sessionLink } from "./route.ts";
+import { useStore } from "./store.ts";
+import { handBack, takeOver, type Takeover, takeover } from "./takeover.ts";
+import { OperateButton } from "./ui/operate.tsx";
+import { ask } from "./ui/prompt.tsx";
+
+export function TakeOverButton({ session }: { session: SessionRecord }) {
+  const busy = useStore(takeover) !== undefined;
+  const run = () => takeOver(session.id, session.userId);
+  const displace = () =>
+    ask({
+      title: "Take the call from another operator?",
+      body: <p>A call has one operator at a time. Whoever has it now is disconnected.</p>,
+      confirm: "Take over",
+      run,
+    });
+  const held = session.takeover?.status === "active";
+  return (
+    <OperateButton look="primary" disabled={busy} onClick={held ? displace : run}>
+      <Icon name="headset" />
+      Take over
+    </OperateButton>
+  );
+}
+
+export function TakeoverBar() {
+  const current = useStore(takeover);
+  if (!current) return null;
+  const { sessionId, userId, line } = current;
+  const connected = line?.call.status === "connected";
+  const problem = line?.voice.view.problem;
+  return (
+    <section class="takeover" aria-label="Your call">
+      <Badge tone={connected ? "good" : "warn"}>{connected ? "On the call" : "Connecting"}</Badge>
+      <a href={sessionLink(sessionId)}>{userId}</a>
+      {line && <Controls {...line} />}
+      {problem && (
+        <Note tone="warn" icon="alert">
+          {problem.message}
+        </Note>
+      )}
+    </section>
+  );
+}
+
+function Controls({ call, voice }: NonNullable<Takeover["line"]>) {
+  const [draft, setDraft] = useState("");
+  const [leaving, setLeaving] = useState(false);
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => input.current?.focus(), []);
+  const { listening } = voice.view;
+  // A microphone that does not open shows as the voice's problem.
+  const toggle = () =>
+    listening ? voice.stopMicrophone() : voice.startMicrophone().catch(() => undefined);
+  const send = (event: Event) => {
+    event.preventDefault();
+    if (draft.trim()) call.sendText(draft.trim());
+    setDraft("");
+  };
+  const leave = () => {
+    setLeaving(true);
+    void handBack();
+  };
+  return (
+    <form onSubmit={send}>
+      <fieldset disabled={leaving}>
+        <button type="button" class="button" aria-pressed={listening} onClick={toggle}>
+          <Icon name={listening ? "microphone" : "muted"} />
+          <span class="roomy">Microphone</span>
+        </button>
+        <input
+          ref={input}
+          value={draft}
+          onInput={({ currentTarget }) => setDraft(currentTarget.value)}
+          maxLength={LIMITS.textChars}
+          aria-label="Message to the caller"
+          placeholder="Type to the caller"
+          autocomplete="off"
+        />
+        <button type="submit" class="button" aria-label="Send" disabled={!draft.trim()}>
+          <Icon name="send" />
+        </button>
+        <button type="button" class="button primary" onClick={leave}>
+          Hand back
+        </button>
+      </fieldset>
+    </form>
+  );
+}

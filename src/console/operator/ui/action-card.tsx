@@ -1,0 +1,104 @@
+/** One action: what was asked, everything that is known of it, and what an operator can do. */
+import type { ActionRecord } from "../../../protocol/directory-records.ts";
+import { Badge, Note } from "../../shared/components.tsx";
+import { formatField, humanize } from "../../shared/format.ts";
+import { ACTION_STATUS } from "../../shared/receipt-card.tsx";
+import { act } from "../api.ts";
+import { type Decision, decisionsOn, pendingApproval } from "../decisions.ts";
+import { counted, formatClock, formatMoment } from "../format.ts";
+import { sessionLink, taskLink } from "../route.ts";
+import { type Fact, Facts, RawJson } from "./layout.tsx";
+import { OperateButton } from "./operate.tsx";
+import { ask } from "./prompt.tsx";
+import { When } from "./status.tsx";
+
+function fieldsOf({ args = {}, userId, id }: ActionRecord): Fact[] {
+  const given = Object.entries(args).map(([name, value]) => formatField(name, value));
+  return [...given, ["For", userId || undefined], ["Reference", <code key={id}>{id}</code>]];
+}
+
+function confirm(action: ActionRecord, decision: Decision): void {
+  ask({
+    ...decision,
+    title: `${humanize(action.action)}: ${decision.label.toLowerCase()}`,
+    body: (
+      <>
+        <Facts look="fields" facts={fieldsOf(action)} />
+        <p>{decision.effect}</p>
+      </>
+    ),
+    noteLabel: "Note for the record",
+    confirm: decision.label,
+    run: ({ note }) => act("POST", decision.path, { ...decision.body, note }),
+  });
+}
+
+export function ActionCard({ action, linked }: { action: ActionRecord; linked?: boolean }) {
+  const { status, reason, duplicates, sessionIds, taskIds } = action;
+  const [label, tone] = ACTION_STATUS[status];
+  const approval = pendingApproval(action);
+  const [sessionId, taskId] = [sessionIds.at(-1), taskIds.at(-1)];
+  return (
+    <article class="item" aria-label={humanize(action.action)} data-status={status}>
+      <header>
+        <h3>{humanize(action.action)}</h3>
+        <Badge tone={tone}>{status === "escalated" ? "Escalated" : label}</Badge>
+        <When at={action.createdAt} relative />
+      </header>
+      <Facts look="fields" facts={fieldsOf(action)} />
+      {reason && (
+        <Note tone={tone} icon="info">
+          {reason}
+        </Note>
+      )}
+      {duplicates > 0 && (
+        <Note tone="bad" icon="alert">
+          It had {counted(duplicates, "duplicate effect")}.
+        </Note>
+      )}
+      {approval && (
+        <Note icon="clock">
+          Nothing has been sent. The {approval.by}'s approval expires{" "}
+          <When at={approval.expiresAt} relative />.
+        </Note>
+      )}
+      <Evidence action={action} />
+      {action.result != null && <RawJson label="Result" value={action.result} />}
+      <footer>
+        {decisionsOn(action).map((decision, index) => (
+          <OperateButton
+            key={decision.label}
+            look={index === 0 ? "primary" : ""}
+            onClick={() => confirm(action, decision)}
+          >
+            {decision.label}
+          </OperateButton>
+        ))}
+        {linked && sessionId && <a href={sessionLink(sessionId)}>Session</a>}
+        {linked && taskId && <a href={taskLink(taskId)}>Task</a>}
+      </footer>
+    </article>
+  );
+}
+
+function Evidence({ action: { evidence, approvals } }: { action: ActionRecord }) {
+  const kind = "approval";
+  const decisions = approvals.flatMap(({ by, requestedAt, status, decidedAt, decidedBy }) => [
+    { at: requestedAt, kind, detail: `Asked of the ${by}.`, by: undefined },
+    ...(decidedAt ? [{ at: decidedAt, kind, detail: `${humanize(status)}.`, by: decidedBy }] : []),
+  ]);
+  const lines = [...decisions, ...evidence].toSorted((a, b) => a.at - b.at);
+  return (
+    <ol class="evidence" aria-label="Evidence">
+      {lines.map((line, index) => (
+        <li key={index}>
+          <time title={formatMoment(line.at)}>{formatClock(line.at)}</time>
+          <strong>{humanize(line.kind)}</strong>
+          <p>
+            <bdi>{line.detail}</bdi> {line.by && <bdi class="by">{line.by}</bdi>}
+          </p>
+        </li>
+      ))}
+    </ol>
+  );
+}

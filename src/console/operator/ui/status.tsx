@@ -1,0 +1,44 @@
+import type { SessionRecord, TaskSummary } from "../../../protocol/directory-records.ts";
+import type { CloseReason } from "../../../protocol/events.ts";
+import { Badge, type Tone } from "../../shared/components.tsx";
+import { humanize } from "../../shared/format.ts";
+import { formatMoment, formatRelative } from "../format.ts";
+
+export const ENDINGS: Record<CloseReason, [label: string, tone: Tone]> = {
+  caller: ["Caller hung up", "plain"],
+  agent: ["Agent ended it", "plain"],
+  api: ["Ended by API", "plain"],
+  transferred: ["Transferred", "plain"],
+  erased: ["Erased", "plain"],
+  abandoned: ["Abandoned", "warn"],
+  budget: ["Over budget", "warn"],
+  error: ["Failed", "bad"],
+};
+
+function standingOf({ state, closeReason, takeover }: SessionRecord): [string, Tone] {
+  if (state === "closed") return closeReason ? ENDINGS[closeReason] : ["Closed", "plain"];
+  if (takeover?.status === "requested") return ["Needs a person", "warn"];
+  if (takeover) return ["With a person", "good"];
+  if (state === "live") return ["Live", "good"];
+  return [humanize(state), state === "recovering" || state === "queued" ? "warn" : "plain"];
+}
+
+export function SessionBadge({ session }: { session: SessionRecord }) {
+  const [label, tone] = standingOf(session);
+  return <Badge tone={tone}>{label}</Badge>;
+}
+
+const TASK_TONES = { open: "warn", succeeded: "good", failed: "bad" } as const;
+
+export function TaskBadge({ status }: Pick<TaskSummary, "status">) {
+  return <Badge tone={TASK_TONES[status]}>{humanize(status)}</Badge>;
+}
+
+export function When({ at, relative }: { at: number; relative?: boolean }) {
+  const date = new Date(at);
+  return (
+    <time dateTime={date.toISOString()} title={date.toString()}>
+      {relative ? formatRelative(at) : formatMoment(at)}
+    </time>
+  );
+}
