@@ -1,5 +1,6 @@
 import {
   checkModelOptions,
+  hasManualActivity,
   defaultModel,
   type Platform,
   responseModality,
@@ -85,7 +86,6 @@ export function checkAgents(
   platform?: Platform,
 ): void {
   const configOf = (agent: Agent) => resolveConfig(app, agent, sessionConfig, policy, platform);
-  const firstModality = responseModality(configOf(first).options);
   // A Set's iterator visits what is added meanwhile.
   const reachable = new Set([first]);
   for (const agent of reachable) {
@@ -95,15 +95,26 @@ export function checkAgents(
       if (!allows(policy, "models", name)) throw denied(`model "${name}" (agent "${agent.name}")`);
       checkFor(subject, code, () => checkModelOptions(name, options, platform));
     }
-    if (responseModality(options) !== firstModality) {
-      throw new HoldlineError(
-        code,
-        `${subject}: responseModalities: It answers in ${responseModality(options)}, and "${first.name}", which leads to it, in ${firstModality}. A session keeps one modality: set it on the app or the session.`,
-      );
-    }
+    checkFor(subject, code, () => checkSameCaller(configOf(first).options, options, first.name));
     for (const name of agent.handoffs) {
       if (allows(policy, "agents", name)) reachable.add(findAgent(app, name));
     }
+  }
+}
+
+/** A caller is told these once, when it joins, so no handoff may change them. */
+export function checkSameCaller(from: ModelOptions, to: ModelOptions, fromAgent: string): void {
+  const refuse = (problem: string) =>
+    new HoldlineError("invalid_config", `${problem} Set it on the app or the session.`);
+  if (responseModality(to) !== responseModality(from)) {
+    throw refuse(
+      `responseModalities: It answers in ${responseModality(to)}, and "${fromAgent}", which leads to it, in ${responseModality(from)}. A session keeps one modality.`,
+    );
+  }
+  if (hasManualActivity(to) !== hasManualActivity(from)) {
+    throw refuse(
+      `automaticActivityDetection.disabled: It differs from that of "${fromAgent}", which leads to it. A session keeps one way of detecting speech.`,
+    );
   }
 }
 

@@ -72,6 +72,7 @@ export class Dialogue implements LinkUser {
     const start = handle ? { handle } : { history };
     this.#generatedAt = history.length > 0 ? Infinity : 0;
     const { options } = agent.config;
+    this.#parts.input.listenAs(options);
     return { model, instruction: agent.instruction(), tools: agent.declarations(), options, start };
   }
 
@@ -264,6 +265,8 @@ export class Dialogue implements LinkUser {
     this.#interrupted = true;
     this.#generatedAt = clock.now();
     if (turn) turn.interrupted = true;
+    // The model was about to answer, so what it had heard was a whole utterance.
+    else turns.listening.heardAll = true;
     this.#stopPlayback(turn);
   }
 

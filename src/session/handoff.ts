@@ -2,8 +2,7 @@
  * A handoff is one commit: the new agent, the end of the old one's handle and work, and the question
  * that is still owed an answer. A crash before it leaves the old agent, and a crash after it the new.
  */
-import { checkSession, findAgent, resolveConfig } from "../define/config.ts";
-import { responseModality } from "../gemini/index.ts";
+import { checkSameCaller, checkSession, findAgent, resolveConfig } from "../define/config.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import type { Parts } from "./parts.ts";
 import type { Reply } from "./tools/reply.ts";
@@ -49,8 +48,11 @@ export class Handoff {
 
   force(to: string, by: string): void {
     const { ports, store, agent } = this.#parts;
-    checkSession(ports.app, to, store.origin.config, agent.policy, store.origin.platform);
-    if (!agent.permits("agents", to) || !sameModality(this.#parts, to)) {
+    const { config, policy, platform } = store.origin;
+    checkSession(ports.app, to, config, agent.policy, platform);
+    const next = resolveConfig(ports.app, findAgent(ports.app, to), config, policy, platform);
+    checkSameCaller(agent.config.options, next.options, agent.name);
+    if (!agent.permits("agents", to)) {
       throw new HoldlineError("handoff_refused", `This session cannot pass to agent "${to}".`);
     }
     if (to !== agent.name) this.#switchTo(to, by);
@@ -70,10 +72,4 @@ export class Handoff {
     if (wasConnected) connection.reopen("handoff");
     else store.commit();
   }
-}
-
-function sameModality({ ports, store, agent }: Parts, name: string): boolean {
-  const { config, policy } = store.origin;
-  const next = resolveConfig(ports.app, findAgent(ports.app, name), config, policy);
-  return responseModality(next.options) === responseModality(agent.config.options);
 }

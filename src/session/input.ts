@@ -5,17 +5,17 @@
  */
 import { durationMs, INPUT_RATE } from "../audio/pcm.ts";
 import { isVoiced } from "../audio/speech.ts";
+import { hasManualActivity } from "../gemini/index.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { ModelOptions } from "../protocol/model-options.ts";
 import type { Input, NumberedInput } from "../protocol/model.ts";
 import type { Clock } from "../protocol/ports.ts";
 
-/** Shorter than any model's end-of-speech silence, so that a turn never ends inside a segment. */
+/** Shorter than a model's usual end-of-speech silence, so that a turn never ends inside a segment. */
 const PAUSE_MS = 200;
-/** After this much silence, any model has taken speech to be over. */
+/** After this much silence, a model that was not configured otherwise has taken speech to be over. */
 const END_OF_SPEECH_MS = 2000;
-/** Kept after speech, so that a replay still ends the turn. */
-const TRAILING_SILENCE_MS = 3000;
 /** Kept before speech, for a first syllable too soft to detect. */
 const LEADING_SILENCE_MS = 500;
 /** Charged for each frame, so that tiny ones are bounded too. */
@@ -54,10 +54,13 @@ export class HeldInput {
   #frames: NumberedInput[] = [];
   #open: Segment | undefined;
   #silentMs = 0;
+  #pauseMs = PAUSE_MS;
+  #endOfSpeechMs = END_OF_SPEECH_MS;
   #overflowedThrough = 0;
 
-  constructor(clock: Clock, committed: number, manual: boolean) {
-    this.manual = manual;
+  constructor(clock: Clock, committed: number, options: ModelOptions) {
+    this.manual = hasManualActivity(options);
+    this.listenAs(options);
     this.#clock = clock;
     this.received = committed;
     this.committed = committed;
@@ -66,6 +69,13 @@ export class HeldInput {
   /** True while the caller seems to be in mid-speech. */
   get sounding(): boolean {
     return this.#open !== undefined;
+  }
+
+  /** Follows the model's own idea of how long a silence ends speech. */
+  listenAs({ realtimeInputConfig }: ModelOptions): void {
+    const silenceMs = realtimeInputConfig?.automaticActivityDetection?.silenceDurationMs;
+    this.#pauseMs = Math.min(PAUSE_MS, silenceMs ?? Infinity);
+    this.#endOfSpeechMs = Math.max(END_OF_SPEECH_MS, (silenceMs ?? 0) + PAUSE_MS);
   }
 
   /** Holds the frame, and says whether the model should get it. */
@@ -169,7 +179,7 @@ export class HeldInput {
       this.#extend(seq, ms);
     } else {
       this.#silentMs += ms;
-      if (this.#silentMs >= PAUSE_MS) this.#close(this.#silentMs >= END_OF_SPEECH_MS);
+      if (this.#silentMs >= this.#pauseMs) this.#close(this.#silentMs >= this.#endOfSpeechMs);
     }
   }
 
@@ -197,8 +207,9 @@ export class HeldInput {
     throw new HoldlineError("flooding", `${LIMITS.unansweredTexts} messages are still unanswered.`);
   }
 
+  /** Enough stays after speech for a replay to end the turn. */
   #silenceToKeepMs(): number {
-    return this.segments.length > 0 ? TRAILING_SILENCE_MS : 0;
+    return this.segments.length > 0 ? this.#endOfSpeechMs : 0;
   }
 
   /** Cuts the middle out of the silence that ends the buffer. */

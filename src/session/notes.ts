@@ -114,12 +114,10 @@ export class Notes {
     );
     const offered = passing.some((note) => note.reply);
     const text = [...passing, ...spoken].map((note) => note.text).join("\n\n");
-    const { clock, connection } = this.#parts;
-    const mustReply = !connection.traits.silentNotes;
-    const prompts = mustReply || (reply && (offered || untold.length > 0));
+    const prompts = reply && (offered || untold.length > 0);
     if (text) link.tell(text, prompts);
 
-    this.toldAt = clock.now();
+    this.toldAt = this.#parts.clock.now();
     if (prompts && untold.length === 0) this.#offeredUntil = this.toldAt + OFFER_MS;
     for (const note of untold) this.#told.set(note, undefined);
     this.#passing.clear();

@@ -5,7 +5,6 @@
  * each: `review` asks every part in turn, after anything but audio happens and five times a second
  * while the session is awake. A part's `review` may therefore be called at any time, and is cheap.
  */
-import { hasManualActivity } from "../gemini/models.ts";
 import type { Recorder } from "../protocol/caller.ts";
 import { errorBody } from "../protocol/errors.ts";
 import type { SessionEvent } from "../protocol/events.ts";
@@ -115,9 +114,12 @@ export class Parts {
       },
       failed: () => this.#restart(),
     });
-    const manual = hasManualActivity(this.agent.config.options);
     this.redaction = new Redaction(ports.app);
-    this.input = new HeldInput(this.clock, stored.record.input.committed, manual);
+    this.input = new HeldInput(
+      this.clock,
+      stored.record.input.committed,
+      this.agent.config.options,
+    );
     this.turns = new Turns(this);
     this.lease = new SessionLease(this);
     this.connection = new Connection(this);

@@ -105,10 +105,12 @@ export class Session implements SessionApi {
   }
 
   async addContext(text: string, reply: boolean, by: string): Promise<void> {
-    this.#change(({ store, notes, turns, redaction }) => {
+    this.#change(({ store, notes, turns, redaction, connection }) => {
       const turn = turns.listening.number;
       store.stage({ type: "context", turn, text: redaction.text(text), by });
-      notes.mention(`context ${store.record.lastEvent}`, system(text));
+      // A model that cannot be told anything silently is rebuilt with it instead.
+      if (!reply && !connection.traits.silentNotes) store.record.setupRevision += 1;
+      else notes.mention(`context ${store.record.lastEvent}`, system(text));
       if (reply) notes.owe({ topic: "context", text: MENTION_CONTEXT });
     });
   }

@@ -124,17 +124,32 @@ describe("a handoff", () => {
   });
 });
 
+test("agents that detect speech differently cannot share a call", () => {
+  const config = { realtimeInputConfig: { automaticActivityDetection: { disabled: true } } };
+  const manual = agent({ name: "manual", instruction: "Wait.", config });
+  const first = agent({ name: "first", instruction: "Help.", handoffs: [manual] });
+  expect(() => defineApp({ agents: [first, manual] })).toThrow(
+    /"manual".*automaticActivityDetection/,
+  );
+});
+
 describe("in mid-call, the API", () => {
-  test("adds context that prompts nothing, outlives a rebuild and is kept from the caller", async () => {
-    const scene = await new Scene({ switches: { handles: "never" } }).start();
-    await scene.wait(scene.api.addContext("A gold customer.", false, "crm"));
-    await scene.pass(5000);
-    scene.crash();
-    await scene.ask("hello");
-    for (const model of scene.models) expect(textsIn(model)).toContain("[system] A gold customer.");
-    expect(scene.said("agent")).toEqual(["Heard hello"]);
-    expect(JSON.stringify(scene.events)).not.toContain("gold");
-  });
+  test.each(["gemini-3.8-live", "gemini-3.1-flash-live-preview"])(
+    "adds context on %s that prompts nothing, outlives a crash and is kept from the caller",
+    async (model) => {
+      const scene = await new Scene({ switches: { handles: "never" } }).start({
+        config: { model },
+      });
+      await scene.wait(scene.api.addContext("A gold customer.", false, "crm"));
+      await scene.pass(5000);
+      expect(textsIn(scene.model)).toContain("[system] A gold customer.");
+      scene.crash();
+      await scene.ask("hello");
+      expect(textsIn(scene.model)).toContain("[system] A gold customer.");
+      expect(scene.said("agent")).toEqual(["Heard hello"]);
+      expect(JSON.stringify(scene.events)).not.toContain("gold");
+    },
+  );
 
   test("changes instruction and tools, once the answer is over", async () => {
     const tools = [heldTool("kept").definition, heldTool("dropped").definition];

@@ -84,6 +84,20 @@ test("barge-in stops playback at once, and the journal has how much was heard", 
   expect(scene.of("playback")).toMatchObject([{ turn: 1, heardMs: 240 }]);
 });
 
+test("a replay keeps as much silence as the model is configured to wait for", async () => {
+  const automaticActivityDetection = { silenceDurationMs: 6000 };
+  const scene = await new Scene().start({
+    config: { realtimeInputConfig: { automaticActivityDetection } },
+  });
+  scene.world.simulator.refuseDials();
+  scene.model.drop();
+  await scene.stream(speak("slowly"));
+  await scene.stream(silence(15_000));
+  scene.world.simulator.refuseDials(0);
+  await scene.until(() => scene.said("agent").length === 1);
+  expect([scene.said("user"), scene.of("connected").length]).toEqual([["slowly"], 2]);
+});
+
 test("the audio path writes nothing", async () => {
   const scene = await new Scene().start();
   await scene.pass(1000);
