@@ -1,14 +1,16 @@
-import type { Hono } from "hono";
+import type { Context, Hono } from "hono";
 import type { JWK } from "jose";
 import { grantJwks } from "../src/define/grants.ts";
 import type { App } from "../src/define/types.ts";
 import { credentialFromEnv } from "../src/gemini/index.ts";
 import { createApi } from "../src/http/api.ts";
+import type { Deployment } from "../src/http/checkup-route.ts";
 import type { Services } from "../src/http/services.ts";
 import { createTokens } from "../src/http/tokens.ts";
 import { createPasses } from "../src/phone/signature.ts";
 import { MINUTE_MS, systemClock } from "../src/protocol/time.ts";
 import { AdmissionObject } from "./admission.ts";
+import { checkDeployment } from "./checkup.ts";
 import { binding, secrets, type WorkerEnv } from "./environment.ts";
 import { admissionOf, directoryOf, ledgerAt, ledgerGrantKeys, sessionStub } from "./objects.ts";
 import { bucketOf } from "./recordings.ts";
@@ -27,18 +29,30 @@ export interface Gateway {
 /** The public Worker: routes, Sessions, tools and the model's credentials. */
 export function createGateway(app: App): Gateway {
   const known = new WeakMap<WorkerEnv, Services>();
-  const api = createApi((context) => {
-    const env = context.env as WorkerEnv;
-    const services = known.get(env) ?? servicesOn(env, app);
-    known.set(env, services);
-    return services;
-  }, log);
+  const api = createApi(
+    (context) => {
+      const env = context.env as WorkerEnv;
+      const services = known.get(env) ?? servicesOn(env, app);
+      known.set(env, services);
+      return services;
+    },
+    deploymentOf,
+    log,
+  );
   return {
     Session: class Session extends SessionObject {
       protected readonly app = app;
     },
     Admission: AdmissionObject,
     routes: api,
+  };
+}
+
+function deploymentOf(context: Context): Deployment {
+  const env = context.env as WorkerEnv;
+  return {
+    adminKeys: secrets(env, "HOLDLINE_ADMIN_KEY"),
+    check: (waitMs) => checkDeployment(env, waitMs),
   };
 }
 

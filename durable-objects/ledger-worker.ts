@@ -6,18 +6,22 @@ import { errorBody } from "../src/protocol/errors.ts";
 import { systemRandom } from "../src/protocol/ids.ts";
 import type { Handover } from "../src/protocol/ledger-api.ts";
 import { backoffMs, MINUTE_MS, SECOND_MS } from "../src/protocol/time.ts";
+import { type Arrival, checkLedger, type TestMessage } from "./checkup.ts";
 import { sealerOf, secrets, spanExporterOf, type WorkerEnv, workPorts } from "./environment.ts";
-import { directoryOf, ledgerAt } from "./objects.ts";
+import { directoryOf, ledgerAt, ledgerWorker } from "./objects.ts";
 import { type ObjectClass, outcomeOf, Shell } from "./rpc.ts";
 import { log, platformFetch, runtimeOn } from "./runtime.ts";
 
 const DEAD_LETTER_SUFFIX = "-dead";
+const KEPT_ARRIVALS = 100;
+
+type Mail = Handover | TestMessage;
 
 export interface LedgerWorker {
   Ledger: ObjectClass;
   Directory: ObjectClass;
   /** The Worker's default export: the consumer of the Queue and of its dead letters. */
-  consumer: { queue(batch: MessageBatch<Handover>, env: object): Promise<void> };
+  consumer: { queue(batch: MessageBatch<Mail>, env: object): Promise<void> };
 }
 
 /** The private Worker: actions, the business's credentials and each tenant's Directory. */
@@ -37,6 +41,9 @@ export function createLedger(app: App): LedgerWorker {
 }
 
 class DirectoryObject extends Shell<WorkerEnv, Directory> {
+  /** The checkup that sent them keeps this object awake by asking. */
+  #arrivals: Arrival[] = [];
+
   protected createRules(): Directory {
     const ports = { sealer: sealerOf(this.env), fetch: platformFetch };
     return new Directory(runtimeOn(this.ctx.storage), ports);
@@ -50,15 +57,32 @@ class DirectoryObject extends Shell<WorkerEnv, Directory> {
       return (await grantJwks(signingSecrets, "holdline-ledger")).keys;
     });
   }
+
+  check() {
+    return outcomeOf(() => checkLedger(this.env));
+  }
+
+  arrived(arrival: Arrival): void {
+    this.#arrivals = [...this.#arrivals, arrival].slice(-KEPT_ARRIVALS);
+  }
+
+  arrivalsOf({ checkup }: TestMessage) {
+    return outcomeOf(() => this.#arrivals.filter((arrival) => arrival.checkup === checkup));
+  }
 }
 
 /** Each message stands alone, so that one Ledger's trouble does not repeat its neighbours' work. */
-async function consume({ queue, messages }: MessageBatch<Handover>, env: object): Promise<void> {
-  const deliver = async (message: Message<Handover>) => {
+async function consume({ queue, messages }: MessageBatch<Mail>, env: object): Promise<void> {
+  const dead = queue.endsWith(DEAD_LETTER_SUFFIX);
+  const deliver = async (message: Message<Mail>) => {
     const { body, attempts } = message;
     try {
+      if ("checkup" in body) {
+        await ledgerWorker(env as WorkerEnv).arrived({ ...body, dead });
+        return dead ? message.ack() : message.retry({ delaySeconds: 0 });
+      }
       const ledger = ledgerAt(env as WorkerEnv, body.address);
-      await (queue.endsWith(DEAD_LETTER_SUFFIX) ? ledger.deadLetter(body) : ledger.wake(body));
+      await (dead ? ledger.deadLetter(body) : ledger.wake(body));
       message.ack();
     } catch (error) {
       log("handover_failed", { queue, attempts, ...errorBody(error) });

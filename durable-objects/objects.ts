@@ -62,10 +62,14 @@ export function admissionOf(env: WorkerEnv, { credential }: Route): Admission | 
   return remote<Admission>(() => admissions.getByName(credential ?? DEFAULT_ADMISSION_NAME));
 }
 
+export function ledgerWorker(env: WorkerEnv) {
+  type Method = "grantKeys" | "check" | "arrived" | "arrivalsOf";
+  type Stub = Record<Method, (...args: object[]) => ReturnType<Callee["invoke"]>>;
+  return namespace<Stub>(env, "HOLDLINE_DIRECTORY").getByName(LEDGER_WORKER_NAME);
+}
+
 export function ledgerGrantKeys(env: WorkerEnv): Promise<JWK[]> {
-  type Stub = { grantKeys(): ReturnType<Callee["invoke"]> };
-  const directories = namespace<Stub>(env, "HOLDLINE_DIRECTORY");
-  return resultOf<JWK[]>(directories.getByName(LEDGER_WORKER_NAME).grantKeys()).catch((error) => {
+  return resultOf<JWK[]>(ledgerWorker(env).grantKeys()).catch((error) => {
     // Both Workers have secrets of the same names.
     const { code, message } = errorBody(error);
     throw new HoldlineError(code, `In the ledger Worker: ${message}`);

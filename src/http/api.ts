@@ -3,6 +3,8 @@ import { type Context, Hono } from "hono";
 import { z } from "zod";
 import type { Log } from "../protocol/ports.ts";
 import { actionRoutes } from "./action-routes.ts";
+import { type Deployment, mountCheckup } from "./checkup-route.ts";
+import { consoleRoutes } from "./console-routes.ts";
 import { type ApiEnv, Done, DONE, endpointWithoutTenant, mount } from "./endpoint.ts";
 import { erasureRoutes } from "./erasure-routes.ts";
 import { errorResponse, invalidRequest, reported } from "./errors.ts";
@@ -51,7 +53,11 @@ const ENDPOINTS = [
 ].flat();
 
 /** `servicesOf` throws where the deployment lacks a secret or a binding, and each route then says so. */
-export function createApi(servicesOf: (context: Context) => Services, log: Log): Hono {
+export function createApi(
+  servicesOf: (context: Context) => Services,
+  deploymentOf: (context: Context) => Deployment,
+  log: Log,
+): Hono {
   const api = new OpenAPIHono<ApiEnv>({
     defaultHook(result) {
       if (!result.success) throw invalidRequest(result.error);
@@ -64,11 +70,13 @@ export function createApi(servicesOf: (context: Context) => Services, log: Log):
   );
   api.route("/", phoneRoutes(servicesOf));
   for (const endpoint of ENDPOINTS) mount(api, endpoint, servicesOf);
+  mountCheckup(api, deploymentOf);
 
   for (const name of ["apiKey", "adminKey"]) {
     const scheme = { type: "http", scheme: "bearer" } as const;
     api.openAPIRegistry.registerComponent("securitySchemes", name, scheme);
   }
+  api.route("/", consoleRoutes());
   let document: object | undefined;
   api.get("/v1/openapi.json", (context) => {
     document ??= api.getOpenAPI31Document({

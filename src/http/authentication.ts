@@ -15,7 +15,10 @@ export function bearerOf(request: Request, wanted: string): string {
 // Digests have one length, so the comparison gives away neither content nor size.
 const digest = (text: string) => createHash("sha256").update(text).digest();
 
-export function authenticateAdmin({ adminKeys }: Services, request: Request): void {
+export function authenticateAdmin(
+  { adminKeys }: Pick<Services, "adminKeys">,
+  request: Request,
+): void {
   const offered = digest(bearerOf(request, "the admin key"));
   if (adminKeys.some((key) => timingSafeEqual(digest(key), offered))) return;
   throw new HoldlineError("unauthorized", "This route needs the admin key, HOLDLINE_ADMIN_KEY.");

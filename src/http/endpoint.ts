@@ -105,7 +105,7 @@ const PathId = z.object({ id: z.string().min(1).max(200) });
 const CreationHeaders = z.object({ "idempotency-key": IdempotencyKey.optional() });
 const json = (schema: z.ZodType) => ({ "application/json": { schema } });
 
-function routeConfig(spec: Endpoint): RouteConfig {
+export function routeConfig(spec: Omit<Endpoint, "handle">): RouteConfig {
   const { route, operationId, summary, access, query, body, returns, creates } = spec;
   const [method = "", path = ""] = route.split(" ");
   const keyed = typeof access === "string" ? [] : access.map((scope) => ({ apiKey: [scope] }));

@@ -1,0 +1,49 @@
+/** The one route that still answers when secrets or bindings are missing, so as to list them all. */
+import type { OpenAPIHono } from "@hono/zod-openapi";
+import type { Context } from "hono";
+import { z } from "zod";
+import { authenticateAdmin } from "./authentication.ts";
+import { type ApiEnv, routeConfig } from "./endpoint.ts";
+
+const Check = z.object({
+  worker: z.enum(["gateway", "ledger"]),
+  name: z.string(),
+  status: z.enum(["ok", "warn", "fail"]),
+  detail: z.string().optional().describe("What to mend. It never holds a secret's value."),
+});
+export type Check = z.infer<typeof Check>;
+
+export interface Deployment {
+  adminKeys: readonly string[];
+  check(waitMs: number): Promise<Check[]>;
+}
+
+const Query = z.object({
+  waitMs: z.coerce
+    .number()
+    .int()
+    .min(0)
+    .max(60_000)
+    .default(30_000)
+    .describe("How long a test message may take to pass through both queues."),
+});
+
+export function mountCheckup(
+  api: OpenAPIHono<ApiEnv>,
+  deploymentOf: (context: Context) => Deployment,
+): void {
+  const config = routeConfig({
+    route: "POST /v1/checkup",
+    operationId: "checkDeployment",
+    summary: "Check both Workers' secrets and bindings, the bucket, and both queues.",
+    access: "admin",
+    query: Query,
+    returns: z.object({ checks: z.array(Check) }),
+  });
+  api.openapi(config, async (context: Context) => {
+    const deployment = deploymentOf(context);
+    authenticateAdmin(deployment, context.req.raw);
+    const { waitMs } = Query.parse(context.req.query());
+    return Response.json({ checks: await deployment.check(waitMs) });
+  });
+}
