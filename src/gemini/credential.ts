@@ -33,14 +33,17 @@ export interface CredentialChoice {
 /** `global` does not serve the default Live model. */
 const DEFAULT_LOCATION = "us-central1";
 
-export function credentialFromEnv(env: object, choice: CredentialChoice = {}): Credential {
-  const variables = new Variables(env, choice.name);
+export function usesVertex(env: object, name?: string): boolean {
+  const variables = new Variables(env, name);
   const vertex =
     variables.setting("GOOGLE_GENAI_USE_ENTERPRISE") ??
     variables.setting("GOOGLE_GENAI_USE_VERTEXAI");
-  if (vertex === "1" || vertex?.toLowerCase() === "true") {
-    return vertexCredential(variables, choice.region);
-  }
+  return vertex === "1" || vertex?.toLowerCase() === "true";
+}
+
+export function credentialFromEnv(env: object, choice: CredentialChoice = {}): Credential {
+  const variables = new Variables(env, choice.name);
+  if (usesVertex(env, choice.name)) return vertexCredential(variables, choice.region);
   const apiKey = variables.secret("GEMINI_API_KEY") ?? variables.missing("GEMINI_API_KEY");
   const baseUrl = variables.url("GOOGLE_GEMINI_BASE_URL");
   return keyCredential({ platform: "developer", apiKey, baseUrl }, choice.region);

@@ -1,0 +1,93 @@
+import { Command, Option } from "commander";
+import type { Check } from "../http/checkup-route.ts";
+import { HoldlineError } from "../protocol/errors.ts";
+import { systemClock as clock } from "../protocol/time.ts";
+import { Api } from "../testing/local/api.ts";
+import { ambientVariables, type Variables } from "../testing/local/variables.ts";
+import type { Finding } from "./doctor/examine.ts";
+import { printJson, progress, table } from "./output.ts";
+import { configOption, readSecrets, secretsFileOf } from "./project.ts";
+import { findDevServer, noTarget, urlOption } from "./target.ts";
+
+interface DoctorOptions {
+  url?: string;
+  adminKey?: string;
+  config: string;
+  model?: string;
+  probes: boolean;
+  json?: boolean;
+}
+
+export const doctorCommand = new Command("doctor")
+  .description("Check a deployment and, given a Gemini key, what Holdline assumes of Gemini.")
+  .addOption(urlOption())
+  .addOption(
+    new Option("--admin-key <key>", "the deployment's (default: the one in .secrets/)").env(
+      "HOLDLINE_ADMIN_KEY",
+    ),
+  )
+  .addOption(configOption())
+  .option("--model <name>", "the Live model to probe (default: Holdline's default)")
+  .option(
+    "--no-probes",
+    "leave Gemini alone: the probes hold short conversations, which are billed",
+  )
+  .option("--json", "print the checks and probes as JSON")
+  .action(doctor);
+
+async function doctor(options: DoctorOptions): Promise<void> {
+  const { hasModelCredential } = await import("../testing/local/model.ts");
+  const env = ambientVariables(options.config).all;
+  const probing = options.probes && hasModelCredential(env);
+  const dev = findDevServer(options.url);
+  const url = options.url ?? dev?.url;
+  if (!url && !probing) throw noTarget();
+
+  const checks = url ? await checkDeployment(url, dev?.adminKey ?? adminKey(options)) : [];
+  const probes = probing ? await probe(env, options.model) : [];
+  const ok = [...checks, ...probes].every(({ status }) => status !== "fail");
+  if (!ok) process.exitCode = 1;
+  if (options.json) return printJson({ ok, url: url ?? null, checks, probes });
+
+  const rows = checks.map(({ status, worker, name, detail = "" }) => [
+    status,
+    worker,
+    name,
+    detail,
+  ]);
+  console.log(url ? table(rows) : "No deployment was checked. Name one with --url.");
+  if (probing) console.log(`\n${table(probes.flatMap(findingRows))}`);
+  else if (options.probes) console.log("\nGemini was not probed. Set GEMINI_API_KEY to do that.");
+}
+
+function adminKey(options: DoctorOptions): string {
+  const keys =
+    options.adminKey || readSecrets(secretsFileOf(options.config, "gateway")).HOLDLINE_ADMIN_KEY;
+  if (keys) return keys.split(",")[0]!.trim();
+  throw new HoldlineError("unauthorized", "Set HOLDLINE_ADMIN_KEY to the deployment's admin key.");
+}
+
+async function checkDeployment(url: string, key: string): Promise<Check[]> {
+  progress(`Checking ${url}, with a test message through its queues`);
+  return (await new Api(url, () => key).call<{ checks: Check[] }>("POST /v1/checkup")).checks;
+}
+
+async function probe(env: Variables, chosen: string | undefined): Promise<Finding[]> {
+  const [gemini, { dial }, { examineModel }] = await Promise.all([
+    import("../gemini/index.ts"),
+    import("./doctor/dial.ts"),
+    import("./doctor/examine.ts"),
+  ]);
+  const credential = gemini.credentialFromEnv(env);
+  const gateway = gemini.createModelGateway(credential, { dial, fetch, clock });
+  const model = chosen ?? gemini.defaultModel({}, credential.platform);
+  progress(`Probing ${model}`);
+  return examineModel({ gateway, clock, model, onProgress: progress });
+}
+
+function findingRows({ status, name, assumed, observed }: Finding): string[][] {
+  return [
+    [status, name, `Assumed: ${assumed}`],
+    ["", "", `Seen:    ${observed}`],
+  ];
+}

@@ -1,0 +1,153 @@
+/** Connections to a model that a probe can script step by step. They are the links that calls use. */
+import type {
+  LinkEvent,
+  LinkFailure,
+  LinkSetup,
+  ModelGateway,
+  ModelLink,
+} from "../../protocol/model.ts";
+import type { Clock } from "../../protocol/ports.ts";
+import { sleep, Timer } from "../../protocol/time.ts";
+import { LinkError, unavailable } from "../../gemini/failures.ts";
+import { HANDLE_WAIT_MS } from "../../session/rotation.ts";
+
+const ANSWER_TIMEOUT_MS = 30_000;
+/** The service may refuse a resume until it has noticed that the last connection closed. */
+const RESUME_PAUSES_MS = [250, 1000, 3000];
+
+const SETUP = {
+  instruction:
+    "This is an automated test. Answer in at most six words. Never guess a code word: if you were told none, say so.",
+  tools: [
+    {
+      name: "get_code_word",
+      description: "Fetches a code word. Call it only when told to by name.",
+      parameters: { type: "object", properties: {} },
+      blocking: true,
+    },
+  ],
+  options: {},
+};
+
+type Heard<Type extends LinkEvent["type"]> = Extract<LinkEvent, { type: Type }>;
+
+export class Line {
+  readonly link: ModelLink;
+  readonly #events: LinkEvent[] = [];
+  readonly #timer: Timer;
+  #cursor = 0;
+  #seq = 0;
+  #wake = () => {};
+
+  constructor(gateway: ModelGateway, clock: Clock, setup: LinkSetup) {
+    this.#timer = new Timer(clock);
+    this.link = gateway.open(setup, (event) => {
+      this.#events.push(event);
+      this.#wake();
+    });
+  }
+
+  get failure(): LinkFailure | undefined {
+    return this.all("failed")[0]?.failure;
+  }
+
+  all<Type extends LinkEvent["type"]>(type: Type): Heard<Type>[] {
+    return this.#events.filter((event): event is Heard<Type> => event.type === type);
+  }
+
+  /** The next event of this type, or undefined if none comes in time or the link fails. */
+  async next<Type extends LinkEvent["type"]>(type: Type, withinMs = ANSWER_TIMEOUT_MS) {
+    const find = () => this.#events.findIndex((it, at) => at >= this.#cursor && it.type === type);
+    await new Promise<void>((resolve) => {
+      this.#timer.start(withinMs, resolve);
+      this.#wake = () => void ((find() >= 0 || this.failure) && resolve());
+      this.#wake();
+    });
+    this.#timer.stop();
+    const index = find();
+    if (index < 0) return undefined;
+    this.#cursor = index + 1;
+    return this.#events[index] as Heard<Type>;
+  }
+
+  async expect<Type extends LinkEvent["type"]>(type: Type): Promise<Heard<Type>> {
+    const event = await this.next(type);
+    if (event) return event;
+    throw new LinkError(this.failure ?? unavailable(`Gemini sent no ${type} in time.`));
+  }
+
+  /** The handle that a call would wait for, now that a turn has ended. */
+  async nextHandle(): Promise<string | undefined> {
+    return (await this.next("handle", HANDLE_WAIT_MS))?.handle;
+  }
+
+  type(text: string): void {
+    this.#cursor = this.#events.length;
+    this.link.send({ type: "text", text, seq: ++this.#seq });
+  }
+
+  speak(pcm: Uint8Array): void {
+    this.link.send({ type: "audio", pcm, seq: ++this.#seq });
+    this.link.send({ type: "audioStreamEnd", seq: ++this.#seq });
+  }
+
+  /** Resolves with the model's words, once its turn is over. */
+  async ask(text: string): Promise<string> {
+    const before = this.all("said").length;
+    this.type(text);
+    while ((await this.expect("turnComplete")).more);
+    return wordsOf(this.all("said").slice(before));
+  }
+}
+
+export const wordsOf = (fragments: { text: string }[]) =>
+  fragments.map(({ text }) => text).join("");
+
+export class Lab {
+  readonly #gateway: ModelGateway;
+  readonly #clock: Clock;
+  readonly #model: string;
+  readonly #lines: Line[] = [];
+
+  constructor(gateway: ModelGateway, clock: Clock, model: string) {
+    this.#gateway = gateway;
+    this.#clock = clock;
+    this.#model = model;
+  }
+
+  async open(start: LinkSetup["start"] = { history: [] }): Promise<Line> {
+    const line = this.#dial(start);
+    await line.expect("ready");
+    return line;
+  }
+
+  /** One try, with other connections left as they are. Undefined if it is refused. */
+  async join(handle: string): Promise<Line | undefined> {
+    const line = this.#dial({ handle });
+    if (await line.next("ready")) return line;
+    // A refusal for want of quota says nothing about handles.
+    if (line.failure?.next === "wait") throw new LinkError(line.failure);
+    return undefined;
+  }
+
+  /** As a call does it: every connection is closed first, and a refusal is tried again. */
+  async resume(handle: string): Promise<Line | undefined> {
+    for (const pauseMs of RESUME_PAUSES_MS) {
+      this.close();
+      await sleep(this.#clock, pauseMs);
+      const line = await this.join(handle);
+      if (line) return line;
+    }
+    return undefined;
+  }
+
+  close(): void {
+    for (const { link } of this.#lines.splice(0)) link.close();
+  }
+
+  #dial(start: LinkSetup["start"]): Line {
+    const line = new Line(this.#gateway, this.#clock, { ...SETUP, model: this.#model, start });
+    this.#lines.push(line);
+    return line;
+  }
+}

@@ -1,0 +1,77 @@
+/** Which Holdline a command talks to: the one it is told of, or this folder's `holdline dev`. */
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { InvalidArgumentError, Option } from "commander";
+import { HoldlineError } from "../protocol/errors.ts";
+import { Api } from "../testing/local/api.ts";
+
+/** Each `holdline dev` leaves a file here, named by its process id. */
+const RUNNING = ".wrangler/holdline/running";
+
+interface DevServer {
+  url: string;
+  apiKey: string;
+  adminKey: string;
+}
+
+export interface TargetOptions {
+  url?: string;
+  key?: string;
+}
+
+export const urlOption = () =>
+  new Option("--url <url>", "a deployment (default: this folder's holdline dev)")
+    .env("HOLDLINE_URL")
+    .argParser(parseUrl);
+
+export const keyOption = () => new Option("--key <key>", "a tenant's key").env("HOLDLINE_API_KEY");
+
+function parseUrl(text: string): string {
+  if (/^https?:\/\//.test(text) && URL.canParse(text)) return text.replace(/\/+$/, "");
+  throw new InvalidArgumentError("Use a URL that starts with https:// or http://.");
+}
+
+export function announce(server: DevServer): void {
+  const path = resolve(RUNNING, String(process.pid));
+  mkdirSync(RUNNING, { recursive: true });
+  // Those that were killed could not tidy up.
+  for (const pid of readdirSync(RUNNING)) {
+    if (!isAlive(pid)) rmSync(join(RUNNING, pid), { force: true });
+  }
+  writeFileSync(path, JSON.stringify({ ...server, startedAt: Date.now() }), { mode: 0o600 });
+  process.once("exit", () => rmSync(path, { force: true }));
+}
+
+/** The one at `url`, or else the newest. Its keys are therefore never sent anywhere else. */
+export function findDevServer(url?: string): DevServer | undefined {
+  const read = (pid: string) =>
+    JSON.parse(readFileSync(join(RUNNING, pid), "utf8")) as DevServer & { startedAt: number };
+  return (existsSync(RUNNING) ? readdirSync(RUNNING) : [])
+    .filter(isAlive)
+    .map(read)
+    .toSorted((a, b) => b.startedAt - a.startedAt)
+    .find((server) => url === undefined || server.url === url.replace("localhost", "127.0.0.1"));
+}
+
+function isAlive(pid: string): boolean {
+  try {
+    return process.kill(Number(pid), 0);
+  } catch {
+    return false;
+  }
+}
+
+export const noTarget = () =>
+  new HoldlineError(
+    "unavailable",
+    "No holdline dev runs in this folder. Start it with npm start, or name a deployment with --url.",
+  );
+
+export function tenantApi(options: TargetOptions): Api {
+  const dev = findDevServer(options.url);
+  const url = options.url ?? dev?.url;
+  const key = options.key || dev?.apiKey;
+  if (!url) throw noTarget();
+  if (key) return new Api(url, () => key);
+  throw new HoldlineError("unauthorized", `Set HOLDLINE_API_KEY to a tenant's key for ${url}.`);
+}
