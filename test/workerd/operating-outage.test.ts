@@ -1,0 +1,53 @@
+/** workerd cannot take one object down, so this runs the same rules in the simulated world. */
+import { expect, it, onTestFinished } from "vitest";
+import { MINUTE_MS } from "../../src/protocol/time.ts";
+import { app, HONOURS_KEYS, OWNER, script } from "../../src/testing/simulation/app.ts";
+import { Shop } from "../../src/testing/simulation/shop.ts";
+import { CALM } from "../../src/testing/world/weather.ts";
+import { World } from "../../src/testing/world/world.ts";
+
+it("keeps calls going while the Directory is down, and its indexes catch up afterwards", async () => {
+  const world = new World({ app, script, fetch: (...request) => shop.fetch(...request) });
+  onTestFinished(() => world.close());
+  const { clock } = world;
+  const shop: Shop = new Shop(clock, HONOURS_KEYS);
+  const directory = world.directory.object.instance;
+  const dial = async () => {
+    const id = await clock.wait(world.createSession({ userId: OWNER, agent: "billing" }));
+    return { id, call: await clock.wait(world.connect(id)) };
+  };
+  const [asker, refunder] = [await dial(), await dial()];
+  await clock.advance(1000);
+
+  world.weather = { ...CALM, call: (kind) => (kind === "directory" ? "lost" : "arrives") };
+  const answers = () => asker.call.view.transcript.filter((line) => line.text === "Done.");
+  asker.call.sendText("a1 get 1;");
+  await clock.runUntil(() => answers().some((line) => line.final));
+  world.session(asker.id).crash();
+  asker.call.sendText("a2 get 2;");
+  await clock.runUntil(() => answers().filter((line) => line.final).length === 2);
+  expect(await clock.wait(asker.call.end())).toMatchObject({ reason: "caller" });
+  refunder.call.sendText("b1 refund 1;");
+  await clock.advance(2 * MINUTE_MS);
+
+  // An action cannot be cleared without the policy and the brake, so it waits unsent.
+  expect(shop.effects).toEqual([]);
+  expect(await directory.getSession(asker.id)).toMatchObject({ state: "live" });
+  expect((await directory.listActions({})).items).toEqual([]);
+
+  world.weather = CALM;
+  await clock.runUntil(() => refunder.call.view.receipts[0]?.status === "succeeded");
+  await clock.wait(refunder.call.end());
+  await clock.advance(10 * MINUTE_MS);
+
+  expect(shop.count("refund", "1")).toBe(1);
+  expect((await directory.listSessions({ state: "open" })).items).toEqual([]);
+  expect((await directory.listActions({})).items).toMatchObject([{ status: "succeeded" }]);
+  expect((await directory.overview({})).totals).toMatchObject({
+    sessions: 2,
+    toolCalls: 3,
+    recoveries: 1,
+    actionsSent: 1,
+    successfulTasks: 2,
+  });
+});
