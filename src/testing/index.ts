@@ -13,6 +13,7 @@ export {
   transcribe,
   type Turn,
 } from "../simulator/index.ts";
+export type { DrillPlan } from "./drills/plan.ts";
 export { type ActionCheck, type ActionReport, checkAction } from "./kit/check-action.ts";
 export type { TestCall } from "./kit/test-call.ts";
 export { type Fault, type TestWorld, testWorld, type TestWorldOptions } from "./kit/test-world.ts";

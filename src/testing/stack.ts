@@ -11,6 +11,7 @@ import type { SimulatorOptions } from "../simulator/index.ts";
 import { demoRoutes } from "./local/demo.ts";
 import { hasModelCredential, startModel } from "./local/model.ts";
 import { type BuiltWorker, buildWorker } from "./local/project.ts";
+import { behindProxy } from "./local/proxy.ts";
 import { Stack } from "./local/running-stack.ts";
 import { findSetup, type LocalServices, type LocalSetup } from "./local/setup.ts";
 import { ambientVariables, KeptSecrets, type Variables, variablesFor } from "./local/variables.ts";
@@ -40,6 +41,8 @@ export interface StackOptions<Services extends LocalServices = LocalServices> {
   port?: number;
   /** Serves V8's inspector for both Workers, on the loopback interface. */
   inspectorPort?: number;
+  /** The host and port of an HTTP proxy, which then carries all that both Workers fetch. */
+  proxy?: string;
   /** By default a temporary folder, which `stop` removes. */
   stateDir?: string;
   onLog?(line: string): void;
@@ -106,10 +109,10 @@ async function assemble<Services extends LocalServices>(
       if (logs.push(message) > MAX_KEPT_LOGS) logs.shift();
       options.onLog?.(message);
     },
-    workers: [
+    workers: behindProxy(options.proxy, [
       workerOptions(gateway, gatewayEnv, { HOLDLINE_LOCAL: (request) => demo.fetch(request) }),
       workerOptions(ledger, variablesFor(ledger, gateway, sources)),
-    ],
+    ]),
   });
   cleanups.push(() => workerd.stop());
 

@@ -27,13 +27,13 @@ export function eventsOf<Type extends SessionEvent["type"]>(journal: SessionEven
   return journal.filter((event): event is EventOf<Type> => event.type === type);
 }
 
-const times = (text: string, within: string) => within.split(text).length - 1;
+export const times = (text: string, within: string) => within.split(text).length - 1;
 
 export function connectionsOf(world: World, sessionId: string): Connection[] {
   return world.simulator.connections.filter(({ instruction }) => instruction.includes(sessionId));
 }
 
-function callerWordsIn(connection: Connection): string {
+export function callerWordsIn(connection: Connection): string {
   const words = connection.context.flatMap((entry) =>
     entry.kind === "heard" || entry.kind === "typed" ? entry.text : [],
   );

@@ -1,0 +1,53 @@
+import { speak } from "../../simulator/index.ts";
+import { eventually } from "./eventually.ts";
+import type { Drill, Party } from "./scene.ts";
+
+const SENTENCE = "every word of this must arrive once";
+
+/** `fault` strikes once the model has heard a third. It is given the means to send the second third. */
+async function speakThrough({ caller }: Party, fault: (speakOn: () => void) => unknown) {
+  const line = caller.line(SENTENCE);
+  const pcm = speak(line);
+  const third = 2 * Math.floor(pcm.length / 6);
+  caller.client.sendAudio(pcm.subarray(0, third));
+  await eventually("the model to hear the first words", () =>
+    caller.links.at(-1)?.hearing.includes(caller.tag),
+  );
+  await fault(() => caller.client.sendAudio(pcm.subarray(third, 2 * third)));
+  caller.client.sendAudio(pcm.subarray(2 * third));
+  caller.client.endAudio();
+  await caller.answerTo(line);
+}
+
+export const droppedSpeech: Drill = {
+  name: "dropped-speech",
+  title: "The network drops in mid-speech",
+  async run(scene) {
+    const party = await scene.dial(await scene.newTenant());
+    const { caller, relay, tenant } = party;
+
+    await speakThrough(party, (speakOn) => {
+      relay.stall();
+      speakOn();
+      relay.cut();
+    });
+    await scene.recovery(() =>
+      speakThrough(party, (speakOn) => {
+        const link = caller.links.at(-1)!;
+        // A handle from the middle of an utterance: to replay on top of it would double the words.
+        link.issueHandle();
+        speakOn();
+        link.close();
+      }),
+    );
+    await scene.recovery(() =>
+      speakThrough(party, (speakOn) => {
+        speakOn();
+        return scene.stack.resetSession(caller.id, tenant.id);
+      }),
+    );
+
+    scene.expect(caller.eventsOf("gap").length === 0, "The journal reports lost speech.");
+    return "Cut the caller, the model and the Session, each in a sentence; each was heard once.";
+  },
+};

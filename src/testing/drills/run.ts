@@ -1,0 +1,126 @@
+/**
+ * Runs the drills on a project's two Workers in real workerd. Verdicts are read from the simulator,
+ * the destinations, the clients and an OTLP receiver. They run one by one, as a kill strikes all.
+ */
+import { HoldlineError } from "../../protocol/errors.ts";
+import { puppet } from "../kit/puppet.ts";
+import { buildWorker } from "../local/project.ts";
+import { type StackOptions, startStack } from "../stack.ts";
+import { COLLECTOR_URL, collectSpans } from "./collector.ts";
+import { droppedSpeech } from "./dropped-speech.ts";
+import { endWithWork } from "./end-with-work.ts";
+import { within } from "./eventually.ts";
+import { foreignCredentials } from "./foreign-credentials.ts";
+import { killedHandoff } from "./killed-handoff.ts";
+import { lostResponse } from "./lost-response.ts";
+import { Network } from "./network.ts";
+import { oneRecord } from "./one-record.ts";
+import { type DrillPlan, findPlan, PLAN_PATH } from "./plan.ts";
+import { type Drill, Scene, type Stage } from "./scene.ts";
+import { disagreements, figuresOf, type Tally, tallyOf } from "./tally.ts";
+
+const DRILLS = [
+  droppedSpeech,
+  lostResponse,
+  killedHandoff,
+  endWithWork,
+  foreignCredentials,
+  oneRecord,
+];
+const HANG_UP_MS = 10_000;
+
+export interface DrillOptions extends Pick<StackOptions, "ledgerConfig" | "basePath"> {
+  config: string;
+  /** All of them, if it is empty. */
+  names: string[];
+  /** In place of the project's own. */
+  plan?: DrillPlan;
+  onProgress?(line: string): void;
+}
+
+export interface DrillResult {
+  name: string;
+  title: string;
+  outcome: "passed" | "failed" | "skipped";
+  /** What it did, what went wrong, or why it was skipped. */
+  lines: string[];
+  seconds: number;
+}
+
+export interface DrillReport {
+  drills: DrillResult[];
+  metrics: ReturnType<typeof figuresOf>;
+}
+
+export async function runDrills(options: DrillOptions): Promise<DrillReport> {
+  const { config, ledgerConfig, basePath, names, onProgress = () => {} } = options;
+  const chosen = choose(names);
+  onProgress("Starting workerd and the simulator");
+  const plan = options.plan ?? (await findPlan((await buildWorker("gateway", config)).main));
+  const network = new Network();
+  const spans = collectSpans(network);
+  const stack = await startStack({
+    config,
+    ledgerConfig,
+    basePath,
+    proxy: await network.listen(),
+    env: { ...plan.env, OTEL_EXPORTER_OTLP_ENDPOINT: COLLECTOR_URL },
+    simulator: { script: puppet, switches: { speed: 100, replyDelayMs: 0 } },
+  }).catch((error: unknown) => {
+    network.close();
+    throw error;
+  });
+
+  const [drills, tallies]: [DrillResult[], Tally[]] = [[], []];
+  try {
+    for (const drill of chosen) {
+      onProgress(`${drills.length + 1}/${chosen.length} ${drill.title}`);
+      const startedAt = performance.now();
+      const { tally, ...verdict } = await perform(drill, { stack, network, spans, plan });
+      const seconds = (performance.now() - startedAt) / 1000;
+      drills.push({ name: drill.name, title: drill.title, ...verdict, seconds });
+      if (tally) tallies.push(tally);
+      if (verdict.outcome === "failed") for (const line of verdict.lines) onProgress(`  ✗ ${line}`);
+    }
+  } finally {
+    await stack.stop();
+    network.close();
+  }
+  return { drills, metrics: figuresOf(tallies) };
+}
+
+function choose(names: string[]): Drill[] {
+  const known = DRILLS.map(({ name }) => name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown === undefined)
+    return DRILLS.filter(({ name }) => names.length === 0 || names.includes(name));
+  throw new HoldlineError(
+    "invalid_request",
+    `There is no drill "${unknown}". Use ${known.join(", ")}.`,
+  );
+}
+
+type Verdict = Pick<DrillResult, "outcome" | "lines"> & { tally?: Tally };
+
+async function perform(drill: Drill, stage: Stage): Promise<Verdict> {
+  const { needs } = drill;
+  if (needs?.every((field) => [stage.plan[field] ?? []].flat().length === 0)) {
+    return { outcome: "skipped", lines: [`${PLAN_PATH} has no ${needs.join(" or ")}.`] };
+  }
+  const scene = new Scene(stage);
+  const { problems, parties } = scene;
+  const note = (error: Error) => void problems.push(error.message);
+  try {
+    const summary = await drill.run(scene).catch(note);
+    await Promise.all(parties.map(({ caller }) => caller.client.end().catch(note)));
+    await within(HANG_UP_MS, () => scene.links.every(({ open }) => !open));
+    const tally = await tallyOf(scene).catch(note);
+    problems.push(...parties.flatMap(({ caller }) => caller.losses()));
+    scene.expect(!tally?.orphans, `${tally?.orphans} tasks or connections outlived their call.`);
+    if (tally && problems.length === 0) problems.push(...(await disagreements(scene, tally)));
+    if (summary && problems.length === 0) return { outcome: "passed", lines: [summary], tally };
+    return { outcome: "failed", lines: problems, tally };
+  } finally {
+    scene.close();
+  }
+}

@@ -1,0 +1,95 @@
+/** The six figures, counted from outside the product, and the product's own counters held to them. */
+import { costUsd } from "../../gemini/index.ts";
+import type { Overview } from "../../protocol/directory-records.ts";
+import type { Bill } from "../../simulator/index.ts";
+import { within } from "./eventually.ts";
+import type { Scene } from "./scene.ts";
+
+const REPORTING_MS = 10_000;
+export const USD_TOLERANCE = 1e-9;
+
+const COUNTS = [
+  "sessions",
+  "sessionsWithLoss",
+  "sessionsWithTakeover",
+  "recoveries",
+  "failedRecoveries",
+  "actionsSent",
+  "duplicates",
+  "orphans",
+  "successfulTasks",
+] as const;
+
+/** The cost is NaN where a model's price is unknown. */
+export type Tally = Record<(typeof COUNTS)[number] | "costUsd", number>;
+
+export const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
+
+export function billedUsd({ plan }: Scene, bills: Bill[]): number {
+  const costs = bills.map(({ model, prompt, response, thoughtTokens }) => {
+    const input = { textIn: prompt.text, audioIn: prompt.audio, videoIn: prompt.video };
+    const output = { textOut: response.text + thoughtTokens, audioOut: response.audio };
+    return costUsd(model, { ...input, ...output }, plan.prices) ?? NaN;
+  });
+  return sum(costs);
+}
+
+export async function tallyOf(scene: Scene): Promise<Tally> {
+  const { parties, targets, seen, links } = scene;
+  const callers = parties.map(({ caller }) => caller);
+  const effects = await Promise.all(targets.map((target) => target.effects()));
+  const tasks = new Set(parties.map(({ session }) => session.taskId));
+  const ended = callers.every(({ client }) => client.view.report && !client.view.error);
+  return {
+    sessions: callers.length,
+    sessionsWithLoss: callers.filter((caller) => caller.losses().length > 0).length,
+    sessionsWithTakeover: callers.filter((caller) => caller.eventsOf("takeover").length > 0).length,
+    recoveries: seen.recoveries,
+    failedRecoveries: seen.failedRecoveries,
+    actionsSent: targets.length,
+    duplicates: sum(effects.map((count) => Math.max(0, count - 1))),
+    orphans: seen.orphans + links.filter(({ open }) => open).length,
+    successfulTasks: ended ? tasks.size - seen.undoneTasks : 0,
+    costUsd: billedUsd(
+      scene,
+      links.flatMap(({ bills }) => bills),
+    ),
+  };
+}
+
+/** Where `GET /v1/metrics` still differs from the tally, once its reports have had time to arrive. */
+export async function disagreements(scene: Scene, tally: Tally): Promise<string[]> {
+  // A link's last bill may never be heard of, if a fault or a hang-up comes first.
+  const heard = scene.links.flatMap(({ bills }) => bills.slice(0, -1).filter((it) => it.reported));
+  const leastUsd = billedUsd(scene, heard);
+  let found: string[] = [];
+  await within(REPORTING_MS, async () => {
+    const metrics = scene.tenants.map(({ api }) => api.call<Overview>("GET /v1/metrics"));
+    const totals = (await Promise.all(metrics)).map((overview) => overview.totals);
+    const own = (name: keyof Tally) => sum(totals.map((it) => it[name]));
+    const differing: (keyof Tally)[] = COUNTS.filter((name) => own(name) !== tally[name]);
+    const usd = own("costUsd");
+    if (usd < leastUsd - USD_TOLERANCE || usd > tally.costUsd + USD_TOLERANCE)
+      differing.push("costUsd");
+    found = differing.map(
+      (name) => `/v1/metrics has ${name} ${own(name)}, and the drill saw ${tally[name]}.`,
+    );
+    return found.length === 0;
+  });
+  return found;
+}
+
+/** A figure is null where there is nothing to divide by, or a price is unknown. */
+export function figuresOf(tallies: Tally[]) {
+  const all = (name: keyof Tally) => sum(tallies.map((tally) => tally[name]));
+  const ratio = (part: number, whole: number) =>
+    Number.isFinite(part / whole) ? part / whole : null;
+  return {
+    recoverySuccessRate: ratio(all("recoveries") - all("failedRecoveries"), all("recoveries")),
+    duplicateEffectRate: ratio(all("duplicates"), all("actionsSent")),
+    stateLossRate: ratio(all("sessionsWithLoss"), all("sessions")),
+    orphanTasks: all("orphans"),
+    humanTakeoverRate: ratio(all("sessionsWithTakeover"), all("sessions")),
+    costPerSuccessfulTaskUsd: ratio(all("costUsd"), all("successfulTasks")),
+  };
+}
