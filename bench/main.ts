@@ -15,6 +15,12 @@ import { tools } from "./goals/tools.ts";
 import { formatRow, type Row } from "./rig/figures.ts";
 import { type Measure, type Rig, SWITCHES, withOwnStack } from "./rig/rig.ts";
 import { startPeers } from "./rig/targets.ts";
+import { client, queue, socket, sse, toolResults } from "./wide/conversation.ts";
+import { coldStart } from "./wide/cold-start.ts";
+import { http, lists } from "./wide/http.ts";
+import { journal } from "./wide/journal.ts";
+import { phone } from "./wide/phone.ts";
+import { waitingLine } from "./wide/waiting-line.ts";
 
 const QUICK = {
   rotation,
@@ -30,7 +36,19 @@ const QUICK = {
   parking,
 };
 const FULL = { ...QUICK, "slow-storage": slowStorage };
-const WIDE = {};
+const WIDE = {
+  "cold-start": coldStart,
+  socket,
+  sse,
+  phone,
+  http,
+  queue,
+  client,
+  "tool-results": toolResults,
+  journal,
+  "waiting-line": waitingLine,
+  lists,
+};
 const MEASURES: Record<string, Measure> = { ...FULL, ...WIDE };
 
 const options = new Command("npm run bench --")

@@ -28,13 +28,10 @@ export const script: Script = ({ text, results, instruction, model }) => {
       return { call: { name: verb, args: { subject } } };
     case "wait":
       return [{ call: { name: verb } }, lasting(SLOW_TOOL_MS, "a")];
-    case "transfer":
-      return {
-        call: {
-          name: "transfer_to_agent",
-          args: model === ADK_MODEL ? { agentName: "second" } : { agent_name: "second" },
-        },
-      };
+    case "transfer": {
+      const argument: string = model === ADK_MODEL ? "agentName" : "agent_name";
+      return { call: { name: "transfer_to_agent", args: { [argument]: "second" } } };
+    }
     default:
       return text || "Yes?";
   }

@@ -46,6 +46,18 @@ export async function elapsedMs(work: () => Promise<unknown>): Promise<number> {
   return performance.now() - startedAt;
 }
 
+/** Times the start of something, and then ends it. */
+export async function startMs<Thing>(
+  start: () => Promise<Thing>,
+  end: (thing: Thing) => Promise<unknown>,
+): Promise<number> {
+  const startedAt = performance.now();
+  const thing = await start();
+  const ms = performance.now() - startedAt;
+  await end(thing);
+  return ms;
+}
+
 export function formatRow({ name, value, goal, met }: Row): string {
   const verdict = goal === null ? "" : `${met ? "met" : "MISSED"} ≤ ${goal}`;
   return `${String(value ?? "never").padStart(11)}  ${verdict.padEnd(14)} ${name}`;

@@ -15,6 +15,7 @@ export const SCRATCH = join(BENCH, "../.wrangler/bench");
 export const SWITCHES: Switches = { ...DEFAULT_SWITCHES, setupDelayMs: SETUP_MS };
 /** For measures in which the model's own pace is only a wait. */
 export const HURRIED: Partial<Switches> = { speed: 1000, replyDelayMs: 0 };
+export const INSTANT: Partial<Switches> = { ...HURRIED, setupDelayMs: 0 };
 
 export interface Rig {
   stack: Stack<Backend>;
@@ -72,4 +73,14 @@ export async function callObject<Result>(
   ...call: [binding: string, name: string, method: string, ...args: unknown[]]
 ): Promise<Result> {
   return (await stack.api.call<{ result: Result }>("POST /bench/rpc", call, { key: null })).result;
+}
+
+/** Calls a method of an object's rules once for each argument. */
+export function callEach<Result>(
+  stack: Stack,
+  object: [binding: string, name: string],
+  method: string,
+  inputs: unknown[],
+): Promise<Result[]> {
+  return callObject(stack, ...object, "invokeEach", method, inputs);
 }

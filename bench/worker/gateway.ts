@@ -2,6 +2,7 @@
 import { createGateway } from "holdline/durable-objects";
 import { Hono } from "hono";
 import app from "../app.ts";
+import { withBatches } from "./batches.ts";
 
 export { PassThrough } from "./pass-through.ts";
 export { RowCounter } from "./row-counter.ts";
@@ -13,7 +14,7 @@ type Bindings = Record<string, { getByName(name: string): Stub }> & {
 
 const gateway = createGateway(app);
 
-export const { Admission } = gateway;
+export const Admission = withBatches(gateway.Admission);
 
 export class Session extends gateway.Session {
   readonly #bornAt = Date.now();

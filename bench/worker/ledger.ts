@@ -1,6 +1,9 @@
 import { createLedger } from "holdline/durable-objects";
 import app from "../app.ts";
+import { withBatches } from "./batches.ts";
 
-const { Ledger, Directory, consumer } = createLedger(app);
-export { Directory, Ledger };
-export default consumer;
+const ledger = createLedger(app);
+
+export const { Ledger } = ledger;
+export const Directory = withBatches(ledger.Directory);
+export default ledger.consumer;
