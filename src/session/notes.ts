@@ -108,10 +108,9 @@ export class Notes {
     const untold = this.#untold;
     const passing = [...this.#passing.values()];
     if (untold.length === 0 && passing.length === 0) return;
-    // Any other note prompts the answer too, and says more.
-    const spoken = untold.filter(
-      ({ topic }) => topic !== ANSWER_TOPIC || (reply && untold.length === 1),
-    );
+    // Any other note prompts the answer too, and says more. A gap's asks only for what was lost.
+    const unprompted = untold.every(({ topic }) => topic === ANSWER_TOPIC || topic === "gap");
+    const spoken = untold.filter(({ topic }) => topic !== ANSWER_TOPIC || (reply && unprompted));
     const offered = passing.some((note) => note.reply);
     const text = [...passing, ...spoken].map((note) => note.text).join("\n\n");
     const prompts = reply && (offered || untold.length > 0);
