@@ -49,7 +49,13 @@ export async function openSession(
   const route = { ...policy.route, ...(location && policy.routeByLocation?.[location]) };
   const platform = services.platform(route);
   checkSession(services.app, agent, config, policy, platform);
-  const resolved = resolveConfig(services.app, findAgent(services.app, agent), config, policy);
+  const resolved = resolveConfig(
+    services.app,
+    findAgent(services.app, agent),
+    config,
+    policy,
+    platform,
+  );
   // A call that has to be recorded is refused if it cannot be.
   if (resolved.saveLiveBlob) services.bucket(tenant);
 

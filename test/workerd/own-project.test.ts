@@ -11,7 +11,8 @@ import { FAST, join } from "./example.ts";
 const folder = mkdtempSync(joinPath(tmpdir(), "holdline-project-"));
 afterAll(() => rmSync(folder, { recursive: true }));
 for (const name of ["wrangler.toml", "wrangler.ledger.toml"]) {
-  const config = readFileSync(name, "utf8");
+  // This project does without R2.
+  const config = readFileSync(name, "utf8").replace(/\[\[r2_buckets]]\n(.+\n)+/, "");
   const sources = resolve("test/workerd/project");
   writeFileSync(joinPath(folder, name), config.replace("examples/support", sources));
 }
@@ -45,6 +46,9 @@ it("keeps each Worker's secrets from the other's code, and leaves the host's rou
   const stack = await start({ ambientEnv: true, env, simulator: { ...FAST, script } });
   const session = await stack.createSession();
   expect(session.url).toContain("/voice/v1/sessions/");
+  await expect(stack.createSession({ config: { saveLiveBlob: true } })).rejects.toThrow(
+    "needs an R2 bucket bound to the gateway as HOLDLINE_RECORDINGS.",
+  );
   const { call, ask } = await join(session);
   await ask("look", /Ran look/);
   await ask("act", /Ran act/);
