@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Call } from "../../client/call.ts";
-import { isOpen, type Receipt } from "../../protocol/ledger-api.ts";
+import type { CallReceipt } from "../../client/view.ts";
+import { isOpen } from "../../protocol/ledger-api.ts";
 import type { Connection, Simulator, ToolCall } from "../../simulator/index.ts";
 import { command } from "../kit/puppet.ts";
 import { RecordedCall } from "../kit/recorded-call.ts";
@@ -58,7 +59,7 @@ export class Caller extends RecordedCall {
   }
 
   /** The receipt of action number `index`, once it has an outcome or a person has been asked. */
-  outcome(index: number): Promise<Receipt> {
+  outcome(index: number): Promise<CallReceipt> {
     return eventually("the action's outcome", () => {
       const receipt = this.receipts[index];
       return receipt && (!isOpen(receipt.status) || receipt.status === "escalated") && receipt;
@@ -66,7 +67,7 @@ export class Caller extends RecordedCall {
   }
 
   /** Has the model call an action, and waits for its outcome and the agent's word on it. */
-  async outcomeOf(call: ToolCall): Promise<Receipt> {
+  async outcomeOf(call: ToolCall): Promise<CallReceipt> {
     const index = this.receipts.length;
     await this.answerTo(this.order(call));
     return this.outcome(index);
