@@ -134,9 +134,11 @@ it.each([true, false])("closes after the last words (marks return: %s)", async (
 
 it("answers a question that was still owed when its stream was replaced", async () => {
   const transfer = { call: { name: "transfer_to_agent", args: { agent_name: "expert" } } };
-  const world = newWorld(({ tools, text }) =>
-    tools.includes(transfer.call.name) ? transfer : text,
-  );
+  const told: string[] = [];
+  const world = newWorld(({ tools, text, notes }) => {
+    told.push(...notes);
+    return tools.includes(transfer.call.name) ? transfer : text;
+  });
   const first = await ring(world);
   world.simulator.set({ setupDelayMs: 2000 });
   for (const digit of "42#") first.send(JSON.stringify({ event: "dtmf", dtmf: { digit } }));
@@ -145,6 +147,7 @@ it("answers a question that was still owed when its stream was replaced", async 
   await second.listen(4000);
   const answer = expect.objectContaining({ name: "expert", text: "Keyed in: 42" });
   expect(await second.events()).toContainEqual(answer);
+  expect(told.join()).toMatch(/Answer the caller.*was lost/);
 });
 
 it("marks out turns itself where the model's detection is off", async () => {
