@@ -39,7 +39,7 @@ function fail(error: unknown): never {
   const misused = error instanceof CommanderError;
   const code =
     error instanceof HoldlineError ? error.code : misused ? "invalid_request" : "internal";
-  const message = error instanceof Error ? error.message : String(error);
+  const message = error instanceof Error ? error.message.replace(/^error: /, "") : String(error);
   if (process.argv.includes("--json")) printJson({ error: { code, message } });
   // Commander has printed its own.
   if (!misused) console.error(`holdline: ${code}: ${message}`);

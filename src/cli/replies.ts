@@ -28,8 +28,11 @@ export class Replies {
     this.#timeoutMs = timeoutMs;
     call.on("event", (event) => this.#note(event));
     call.on("signal", (signal) => {
-      if (signal.type === "tool.started") this.#openWork.add(signal.callId);
-      if (signal.type === "caption" || signal.type === "speaking") this.#last = "talking";
+      // A handoff is journaled as itself, with no end to its call.
+      if (signal.type === "tool.started" && signal.name !== "transfer_to_agent") {
+        this.#openWork.add(signal.callId);
+      }
+      if (["caption", "speaking", "tool.started"].includes(signal.type)) this.#last = "talking";
       if (signal.type !== "tool.update") this.#arm();
     });
     call.on("close", () => this.#settle?.());

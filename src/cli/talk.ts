@@ -48,6 +48,7 @@ function parseSeconds(text: string): number {
 
 async function talk(messages: string[], options: TalkOptions): Promise<void> {
   const { wav, out = wav && "reply.wav", agent, user: userId, json } = options;
+  if (wav) progress(`Reading ${wav}`);
   const speech = wav ? (await import("./wav-file.ts")).readWav(wav) : undefined;
   if (out) checkDestination(out, wav);
   const api = tenantApi(options);
@@ -66,7 +67,10 @@ async function talk(messages: string[], options: TalkOptions): Promise<void> {
     if (speech) await replies.to(() => play(call, speech));
     for await (const text of messages.length > 0 || speech ? messages : typedLines(call)) {
       if (call.status === "closed") break;
-      if (text.trim()) await replies.to(() => say(call, text));
+      if (!text.trim()) continue;
+      const onScreen = messages.length === 0 && process.stdin.isTTY;
+      if (!json && !onScreen) console.log(printable(`you: ${text}`));
+      await replies.to(() => say(call, text));
     }
   } finally {
     await hangUp();
@@ -91,6 +95,7 @@ function checkDestination(out: string, wav: string | undefined): void {
 
 function show(event: SessionEvent): void {
   if (event.type === "utterance") {
+    if (event.role === "user" && event.via === "text") return;
     const speaker = event.role === "user" ? "you" : (event.name ?? event.role);
     console.log(printable(`${speaker}: ${event.text}`));
   } else if (WORK_EVENTS.includes(event.type)) {

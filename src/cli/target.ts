@@ -31,12 +31,13 @@ function parseUrl(text: string): string {
   throw new InvalidArgumentError("Use a URL that starts with https:// or http://.");
 }
 
-export function announce(server: DevServer): void {
-  const path = resolve(RUNNING, String(process.pid));
-  mkdirSync(RUNNING, { recursive: true });
+export function announce(server: DevServer, project = "."): void {
+  const folder = resolve(project, RUNNING);
+  const path = join(folder, String(process.pid));
+  mkdirSync(folder, { recursive: true });
   // Those that were killed could not tidy up.
-  for (const pid of readdirSync(RUNNING)) {
-    if (!isAlive(pid)) rmSync(join(RUNNING, pid), { force: true });
+  for (const pid of readdirSync(folder)) {
+    if (!isAlive(pid)) rmSync(join(folder, pid), { force: true });
   }
   writeFileSync(path, JSON.stringify({ ...server, startedAt: Date.now() }), { mode: 0o600 });
   process.once("exit", () => rmSync(path, { force: true }));

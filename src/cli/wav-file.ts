@@ -1,4 +1,5 @@
 /** Turns a WAV file into what a call takes: PCM16 mono at 16 kHz. */
+import type { Buffer } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import wavefile from "wavefile";
 import { floatToPcm, INPUT_RATE } from "../audio/pcm.ts";
@@ -36,8 +37,8 @@ export function readWav(path: string): Uint8Array {
   }
 }
 
-function decode(bytes: Uint8Array): { samples: Float32Array; rate: number } {
-  const wav = linear(new wavefile.WaveFile(bytes));
+function decode(bytes: Buffer): { samples: Float32Array; rate: number } {
+  const wav = linear(new wavefile.WaveFile(withoutMetadata(bytes)));
   const { audioFormat, numChannels, sampleRate: rate } = wav.fmt as Format;
   if (rate < RATES.min || rate > RATES.max) {
     throw new Error(`Its rate is ${rate} Hz. Use ${RATES.min} to ${RATES.max}.`);
@@ -57,6 +58,17 @@ function decode(bytes: Uint8Array): { samples: Float32Array; rate: number } {
   return { samples, rate };
 }
 
+/** The library parses every chunk that it knows, and fails on two lists, as editors write them. */
+function withoutMetadata(bytes: Buffer): Buffer {
+  if (bytes.toString("latin1", 0, 4) !== "RIFF") return bytes;
+  for (let at = 12; at + 8 <= bytes.length;) {
+    if (!["fmt ", "data"].includes(bytes.toString("latin1", at, at + 4))) bytes.write("skip", at);
+    const size = bytes.readUInt32LE(at + 4);
+    at += 8 + size + (size % 2);
+  }
+  return bytes;
+}
+
 function linear(wav: wavefile.WaveFile): wavefile.WaveFile {
   const format = wav.fmt as Format;
   if (format.audioFormat === FORMAT.extensible) {
@@ -67,7 +79,7 @@ function linear(wav: wavefile.WaveFile): wavefile.WaveFile {
   if (format.audioFormat === FORMAT.aLaw) wav.fromALaw();
   else if (format.audioFormat === FORMAT.muLaw) wav.fromMuLaw();
   else if (format.audioFormat !== FORMAT.pcm && format.audioFormat !== FORMAT.float) {
-    throw new Error(`It is compressed (format ${format.audioFormat}). Save it as PCM or float.`);
+    throw new Error(`Its format (${format.audioFormat}) is not PCM, float, A-law or mu-law.`);
   }
   return wav;
 }

@@ -12,8 +12,9 @@ import { LinkError, unavailable } from "../../gemini/failures.ts";
 import { HANDLE_WAIT_MS } from "../../session/rotation.ts";
 
 const ANSWER_TIMEOUT_MS = 30_000;
-/** The service may refuse a resume until it has noticed that the last connection closed. */
-const RESUME_PAUSES_MS = [250, 1000, 3000];
+/** The service may refuse a connection until it has noticed that the last one closed. */
+const PAUSE_MS = 250;
+const RESUME_PAUSES_MS = [PAUSE_MS, 1000, 3000];
 
 const SETUP = {
   instruction:
@@ -115,7 +116,10 @@ export class Lab {
     this.#model = model;
   }
 
+  /** A new session, in place of any that is open. */
   async open(start: LinkSetup["start"] = { history: [] }): Promise<Line> {
+    this.close();
+    await sleep(this.#clock, PAUSE_MS);
     const line = this.#dial(start);
     await line.expect("ready");
     return line;
