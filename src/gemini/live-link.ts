@@ -46,8 +46,8 @@ export class LiveLink implements ModelLink {
   #dialling: AbortController | undefined;
   #socket: Socket | undefined;
   #ready = false;
-  #secret = "";
-  #handle: string;
+  /** The key or token and every handle, any of which a close reason may quote. */
+  readonly #secrets: string[];
   #uncheckedBytes = 0;
   #waitingNotes: string[] = [];
 
@@ -63,7 +63,7 @@ export class LiveLink implements ModelLink {
     this.#context = context;
     this.#setup = setup;
     this.#wantsAudio = responseModality(setup.options) === "AUDIO";
-    this.#handle = "handle" in setup.start ? setup.start.handle : "";
+    this.#secrets = "handle" in setup.start ? [setup.start.handle] : [];
     this.#life = new Lifeline(context, onEvent, () => {
       this.#ready = false;
       this.#dialling?.abort();
@@ -113,7 +113,7 @@ export class LiveLink implements ModelLink {
     const pending = auth.proof(signal);
     const { headers, secret } = pending instanceof Promise ? await pending : pending;
     signal.throwIfAborted();
-    this.#secret = secret;
+    this.#secrets.push(secret);
 
     const result = await dial(liveUrlOf(credential, needsAlpha(this.#setup)), headers, signal);
     this.#dialling = undefined;
@@ -134,9 +134,7 @@ export class LiveLink implements ModelLink {
   }
 
   #refused(code: number, reason: string, stage: Refusal["stage"]): void {
-    const { start } = this.#setup;
-    const secrets = [this.#secret, this.#handle, "handle" in start ? start.handle : ""];
-    this.#life.fail(classify({ code, reason, stage, secrets }));
+    this.#life.fail(classify({ code, reason, stage, secrets: this.#secrets }));
   }
 
   #receive(event: LiveEvent): void {
@@ -179,7 +177,7 @@ export class LiveLink implements ModelLink {
   }
 
   #reportHandle(handle: string, messageIndex: number): void {
-    this.#handle = handle;
+    this.#secrets.push(handle);
     if (this.#setup.options.sessionResumption === false || this.#waitingNotes.length > 0) return;
     if (this.#context.credential.platform === "developer") {
       return this.#life.emit({ type: "handle", handle });

@@ -57,6 +57,10 @@ export class Authority {
     };
   }
 
+  get tokens(): string[] {
+    return [...this.#expiries.keys()];
+  }
+
   revokeTokens(): void {
     this.#expiries.clear();
   }

@@ -187,6 +187,11 @@ export class Simulator {
     return this.#host.sessions.handles;
   }
 
+  /** Every OAuth token that has not been revoked, for the same check. */
+  get accessTokens(): string[] {
+    return this.#authority.tokens;
+  }
+
   get bills(): Bill[] {
     const live = this.connections.flatMap((connection) => connection.bills);
     return [...live, ...this.generations.map(({ bill }) => bill)];
