@@ -80,6 +80,7 @@ class Run {
     await clock.wait(
       Promise.all([this.#approve(), ...this.#actors.map((actor) => this.#finish(actor))]),
     );
+    await clock.wait(this.#storm.outlastLease());
     await clock.advance(45 * MINUTE_MS);
 
     const evidence = await clock.wait(this.#gather());

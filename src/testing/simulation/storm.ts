@@ -1,4 +1,6 @@
 /** The faults of one run. Each seed turns on only some kinds, so that no one kind drowns the others. */
+import { LEASE_MS } from "../../admission/admission.ts";
+import { MINUTE_MS, roundUp, SECOND_MS } from "../../protocol/time.ts";
 import { CLOSES, type Connection, type Switches } from "../../simulator/index.ts";
 import type { SeededRandom } from "../virtual-clock.ts";
 import { CALM, type Weather } from "../world/weather.ts";
@@ -58,6 +60,9 @@ const BLOWS: Record<string, Blow> = {
   },
 };
 
+/** The calls on an action's way to its attempt, which a withdrawal may overtake. */
+const OVERTAKEN = ["request", "standing"];
+
 export class Storm {
   /** How many faults have been dealt, apart from those of the weather and the shop. */
   blows = 0;
@@ -92,6 +97,37 @@ export class Storm {
     this.#note("the faults stop");
   }
 
+  /** A call loses touch with Admission as its lease ends, on a slow link, while another waits. */
+  async outlastLease(): Promise<void> {
+    const world = this.#world;
+    const { admission, clock, random, simulator } = world;
+    const quota = (await admission?.object.instance.inspect())?.quota;
+    if (quota?.concurrentSessions !== 1 || !random.chance(0.2)) return;
+    this.#note("a call outlasts its lease");
+    // Admission sweeps on round times, so a lease that ends just before one has no slack.
+    const startAt = roundUp(clock.now(), MINUTE_MS) + 5 * MINUTE_MS - random.int(0, 300);
+    await clock.sleep(startAt - clock.now());
+    simulator.peakConnections = 0;
+    const config = { parking: false };
+    const holder = await world.connect(await world.createSession({ config }));
+    await clock.sleep(SECOND_MS);
+
+    world.weather = { ...CALM, latencyMs: () => 1500 };
+    world.session(holder.sessionId).crash();
+    await clock.sleep(10 * SECOND_MS);
+    const endsAt = startAt + LEASE_MS;
+    const isLost = (method: string) =>
+      method === "renew" || (method === "acquire" && Math.abs(clock.now() - endsAt) < 5000);
+    world.weather = { ...CALM, call: (_, method) => (isLost(method) ? "lost" : "arrives") };
+    const waiter = await world.connect(await world.createSession({ config }));
+    await clock.sleep(LEASE_MS + 20 * SECOND_MS);
+
+    // A link counts until the model has seen it close.
+    world.peakLinks = Math.max(world.peakLinks, simulator.peakConnections);
+    world.weather = CALM;
+    await Promise.all([holder.end(), waiter.end()]);
+  }
+
   #strike(kinds: string[], withinMs: number): void {
     const world = this.#world;
     const { random, clock, sessions, simulator } = world;
@@ -118,10 +154,19 @@ export class Storm {
       commit: { session: rate(0.01, 0.05), ledger: rate(0.05, 0.2), other: rate(0.05) },
       send: { session: rate(0.0005, 0.004), ledger: rate(0.05, 0.15), other: 0 },
     };
+    const dawdleRate = rate(0.5);
+    let dawdleMs = 0;
     return {
-      latencyMs: () => random.int(1, slowestMs),
-      call: () =>
-        random.chance(lossRate) ? pick(random, ["lost", "unanswered"] as const) : "arrives",
+      // A call's latency is asked for right after its fate.
+      latencyMs() {
+        const latencyMs = random.int(1, slowestMs) + dawdleMs;
+        dawdleMs = 0;
+        return latencyMs;
+      },
+      call(_, method) {
+        if (OVERTAKEN.includes(method) && random.chance(dawdleRate)) dawdleMs = random.int(0, 2500);
+        return random.chance(lossRate) ? pick(random, ["lost", "unanswered"] as const) : "arrives";
+      },
       queueDelaysMs: () =>
         random.chance(queueRate)
           ? Array.from({ length: random.int(0, 3) }, () => random.int(0, 9000))

@@ -114,6 +114,23 @@ function* effects({ shop, actions, sessions }: Evidence): Iterable<string> {
   }
 }
 
+/** A caller who is told "withdrawn" relies on nothing having been sent for that request. */
+function* withdrawals({ actions, sessions }: Evidence): Iterable<string> {
+  for (const { action, address, sessionIds, attempts } of actions) {
+    const standing = sessionIds.some((id) => {
+      const { journal } = sessions.get(id)!;
+      const receipts = eventsOf(journal, "receipt");
+      return eventsOf(journal, "action.requested").some(
+        ({ name, args, callId }) =>
+          name === action &&
+          args.order === address.object &&
+          !receipts.some((it) => it.callId === callId && it.receipt.status === "withdrawn"),
+      );
+    });
+    if (attempts > 0 && !standing) yield `${action} ${address.object} was withdrawn, and then sent`;
+  }
+}
+
 function* checkpoints({ actors, sessions, actions }: Evidence): Iterable<string> {
   for (const actor of actors) {
     const { journal } = sessions.get(actor.sessionId)!;
@@ -238,7 +255,7 @@ function* noDeadAir({ world, sessions }: Evidence): Iterable<string> {
 
 export const VERDICTS: Record<string, Verdict> = {
   speech,
-  effects,
+  effects: (evidence) => [...effects(evidence), ...withdrawals(evidence)],
   checkpoints,
   ending,
   isolation,
