@@ -14,7 +14,7 @@ interface Work {
   name: string;
   fate: ReportedTask["fate"];
   /** Says what is wrong after the close, seen from the destination. */
-  aftermath(): Promise<string | false>;
+  aftermath: () => Promise<string | false>;
 }
 
 export const endWithWork: Drill = {

@@ -35,7 +35,7 @@ export interface DrillOptions extends Pick<StackOptions, "ledgerConfig" | "baseP
   names: string[];
   /** In place of the project's own. */
   plan?: DrillPlan;
-  onProgress?(line: string): void;
+  onProgress?: (line: string) => void;
 }
 
 export interface DrillResult {

@@ -45,7 +45,7 @@ export interface Party {
 /** One business object, and what is to be done to it. */
 export interface Target {
   call: ToolCall;
-  effects(): Promise<number>;
+  effects: () => Promise<number>;
 }
 
 export class Scene {

@@ -1,0 +1,173 @@
+/** Each safeguard, as the edits that take it out of the source. */
+
+export interface Edit {
+  file: string;
+  /** Must occur exactly once in the file. */
+  find: string;
+  put: string;
+}
+
+export interface Removal {
+  name: string;
+  /** The drill that must fail without it. By default the simulation must. */
+  drill?: string;
+  /** What the failure must say, so that a removal which merely breaks the build is no catch. */
+  symptom: RegExp;
+  edits: Edit[];
+}
+
+const edit = (file: string, find: string, put = ""): Edit => ({ file: `src/${file}`, find, put });
+
+export const REMOVALS: Removal[] = [
+  {
+    name: "key-lookup",
+    drill: "lost-response",
+    symptom: /effects/,
+    edits: [edit("ledger/intake.ts", "(entry) => now < replayEndsAt(entry));", "() => false);")],
+  },
+  {
+    name: "proof-before-retry",
+    symptom: /happened twice/,
+    edits: [
+      edit(
+        "ledger/lifecycle.ts",
+        "return keyIsYoung(entry, entry.attempts, now) || isProvenAbsent(entry);",
+        "return true;",
+      ),
+    ],
+  },
+  {
+    name: "unknown-is-not-failed",
+    symptom: /effects, and is recorded as/,
+    edits: [
+      edit(
+        "ledger/app-code.ts",
+        'error instanceof Declined ? "declined" : "unknown"',
+        '"declined"',
+      ),
+    ],
+  },
+  {
+    name: "attempt-fence",
+    symptom: /withdrawn, and then sent|unapproved/,
+    edits: [edit("ledger/books.ts", "if (entry?.epoch !== seen.epoch)", "if (!entry)")],
+  },
+  {
+    name: "intent-before-run",
+    symptom: /happened twice|with no record|effects, and is recorded as/,
+    edits: [
+      edit("ledger/intake.ts", "if (begun) this.#driver.send(begun, job);"),
+      edit(
+        "ledger/intake.ts",
+        "return begun ? entry : undefined;",
+        "if (begun) this.#driver.send(entry, job);",
+      ),
+    ],
+  },
+  {
+    name: "withdrawal-tombstone",
+    symptom: /withdrawn, and then sent/,
+    edits: [
+      edit(
+        "ledger/requesters.ts",
+        "const earlier = call &&",
+        "if (!call) return; const earlier = call &&",
+      ),
+    ],
+  },
+  {
+    name: "authorize",
+    symptom: /a stranger/,
+    edits: [edit("ledger/app-code.ts", "(allowed) => allowed === true", "() => true")],
+  },
+  {
+    name: "approval",
+    symptom: /ran unapproved/,
+    edits: [
+      edit("ledger/lifecycle.ts", 'if (entry.status === "waiting" && missing)', "if (false)"),
+    ],
+  },
+  {
+    name: "compensation",
+    symptom: /neither shipped nor released/,
+    edits: [edit("ledger/workflow.ts", "if (unfinished.length > 0 &&", "if (false &&")],
+  },
+  {
+    name: "input-numbering",
+    drill: "dropped-speech",
+    symptom: /2 times|damaged/,
+    edits: [
+      // The session takes whatever comes next, and the client sends all that it holds.
+      edit(
+        "session/caller-line.ts",
+        "const seq = frame.seq + base;",
+        "const seq = input.received + 1;",
+      ),
+      edit("session/caller-line.ts", "base === 0 ? frame : { ...frame, seq }", "{ ...frame, seq }"),
+      edit(
+        "client/call.ts",
+        "rewind(welcome,",
+        "rewind({ ...welcome, received: welcome.committed },",
+      ),
+    ],
+  },
+  {
+    name: "quiet-point",
+    symptom: /^speech/,
+    edits: [
+      edit(
+        "session/checkpoints.ts",
+        "if (unanswered || turns.listening.heard) return false;",
+        "return true;",
+      ),
+    ],
+  },
+  {
+    name: "outbox-resend",
+    symptom: /^(one record|ending)/,
+    edits: [edit("storage/outbox.ts", ".catch(() => false);", ".catch(() => true);")],
+  },
+  {
+    name: "lease-margin",
+    symptom: /links were open under a quota/,
+    edits: [
+      edit("admission/admission.ts", "LEASE_MARGIN_MS = 15 * SECOND_MS", "LEASE_MARGIN_MS = 0"),
+      edit("session/lease.ts", "MARGIN_MS = 2 * SECOND_MS", "MARGIN_MS = 0"),
+    ],
+  },
+  {
+    name: "handoff-in-one-commit",
+    drill: "killed-handoff",
+    symptom: /handed off 2 times/,
+    edits: [
+      edit("session/handoff.ts", "Object.assign(record,", "store.commit(); Object.assign(record,"),
+      edit("session/handoff.ts", 'connection.reopen("handoff")', 'connection.open("handoff")'),
+    ],
+  },
+  {
+    name: "closing-aborts-work",
+    drill: "end-with-work",
+    symptom: /still open/,
+    edits: [edit("define/guarded-fetch.ts", "body, signal, redirect", "body, redirect")],
+  },
+  {
+    name: "tenant-binding",
+    drill: "foreign-credentials",
+    symptom: /another tenant's handle/,
+    edits: [edit("session/checkpoints.ts", "return [tenant.id, sessionId];", "return [];")],
+  },
+  {
+    name: "token-expiry",
+    drill: "foreign-credentials",
+    symptom: /expired token/,
+    edits: [
+      edit("http/tokens.ts", "audience: AUDIENCE,", "audience: AUDIENCE, clockTolerance: 1e9,"),
+    ],
+  },
+  {
+    name: "stored-trace",
+    drill: "one-record",
+    symptom: /traces/,
+    edits: [edit("directory/opening.ts", "parts.tasks.traceId(taskId) ?? ")],
+  },
+];
