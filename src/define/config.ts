@@ -63,18 +63,21 @@ export function resolveConfig(
   };
 }
 
-/** Refuses a session that would fail later, on its first agent or on any it can be handed to. */
+/**
+ * Refuses a session that would fail later, on its first agent or on any it can be handed to. Returns
+ * the configurations of those agents.
+ */
 export function checkSession(
   app: App,
   agentName: string,
   sessionConfig: RunConfig,
   policy: Policy,
   platform?: Platform,
-): void {
+): ResolvedConfig[] {
   const first = findAgent(app, agentName);
   if (!allows(policy, "agents", agentName)) throw denied(`agent "${agentName}"`);
   if (sessionConfig.saveLiveBlob && !policy.recording) throw denied("recording (saveLiveBlob)");
-  checkAgents(app, first, sessionConfig, policy, "invalid_config", platform);
+  return checkAgents(app, first, sessionConfig, policy, "invalid_config", platform);
 }
 
 export function checkAgents(
@@ -84,7 +87,7 @@ export function checkAgents(
   policy: Policy,
   code: "invalid_config" | "invalid_definition",
   platform?: Platform,
-): void {
+): ResolvedConfig[] {
   const configOf = (agent: Agent) => resolveConfig(app, agent, sessionConfig, policy, platform);
   // A Set's iterator visits what is added meanwhile.
   const reachable = new Set([first]);
@@ -100,6 +103,7 @@ export function checkAgents(
       if (allows(policy, "agents", name)) reachable.add(findAgent(app, name));
     }
   }
+  return [...reachable].map(configOf);
 }
 
 /** A caller is told these once, when it joins, so no handoff may change them. */

@@ -1,6 +1,6 @@
 /** Opens a session for any kind of caller. Nothing is stored until everything has been checked. */
 import { z } from "zod";
-import { checkSession, findAgent, resolveConfig } from "../define/config.ts";
+import { checkSession } from "../define/config.ts";
 import type { Standing } from "../protocol/directory-api.ts";
 import { type Idempotency, NewSession } from "../protocol/directory-operations.ts";
 import { LocationHint, type Principal, type Tenant } from "../protocol/identity.ts";
@@ -48,16 +48,9 @@ export async function openSession(
   const location = opening.location ?? (near && locationNear(near));
   const route = { ...policy.route, ...(location && policy.routeByLocation?.[location]) };
   const platform = services.platform(route);
-  checkSession(services.app, agent, config, policy, platform);
-  const resolved = resolveConfig(
-    services.app,
-    findAgent(services.app, agent),
-    config,
-    policy,
-    platform,
-  );
+  const reachable = checkSession(services.app, agent, config, policy, platform);
   // A call that has to be recorded is refused if it cannot be.
-  if (resolved.saveLiveBlob) services.bucket(tenant);
+  if (reachable.some(({ saveLiveBlob }) => saveLiveBlob)) services.bucket(tenant);
 
   const metadata = opening.metadata ?? {};
   const { sessionId, taskId, traceId, parentSpanId, standing } = await services

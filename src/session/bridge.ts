@@ -27,12 +27,12 @@ export class Bridge {
   }
 
   operatorInput(frame: NumberedInput): void {
-    const { audience, recorder, takeover } = this.#parts;
+    const { audience, recording, takeover } = this.#parts;
     this.#received = frame.seq;
     if (frame.type === "audio") {
       const pcm = resample(this.#toCaller, frame.pcm);
       audience.caller?.audio(pcm);
-      recorder?.agent(pcm);
+      recording.recorder?.agent(pcm);
     }
     takeover.scribe.take("operator", frame);
     if (frame.type !== "audio") this.acknowledge();

@@ -28,7 +28,7 @@ export class CallerLine implements Line {
 
   input(frame: NumberedInput): void {
     if (!this.#heeded) return;
-    const { input, store, dialogue, takeover, recorder, presence } = this.#parts;
+    const { input, store, dialogue, takeover, recording, presence } = this.#parts;
     const { base } = store.record.input;
     const seq = frame.seq + base;
     if (seq <= input.received) return;
@@ -37,7 +37,7 @@ export class CallerLine implements Line {
       throw new HoldlineError("out_of_sequence", message);
     }
     const numbered = base === 0 ? frame : { ...frame, seq };
-    if (frame.type === "audio") recorder?.caller(frame.pcm);
+    if (frame.type === "audio") recording.recorder?.caller(frame.pcm);
     presence.lastInputAt = this.#parts.reviewedAt;
     if (takeover.active) takeover.fromCaller(numbered);
     else if (input.add(numbered)) dialogue.send(numbered);
@@ -71,9 +71,10 @@ export class CallerLine implements Line {
   keys(digits: string): boolean {
     if (!this.#heeded) return true;
     const { verification, actions } = this.#parts;
-    if (verification.take(digits)) return true;
     const approvalId = actions.awaitedConfirmation;
-    if (approvalId === undefined || (digits !== "1" && digits !== "2")) return false;
+    if (approvalId === undefined || (digits !== "1" && digits !== "2")) {
+      return verification.take(digits);
+    }
     actions.confirm(approvalId, digits === "1");
     return true;
   }

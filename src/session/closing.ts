@@ -57,11 +57,11 @@ export class Closing {
 
   /** Carries on with a closing that has been committed. */
   resume(): void {
-    const { recorder, actions, spawn } = this.#parts;
+    const { recording, actions, spawn } = this.#parts;
     actions.resume();
     this.#flushing = true;
     spawn(async () => {
-      await recorder?.flush();
+      await recording.flush();
       this.#flushing = false;
     });
   }

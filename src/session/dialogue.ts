@@ -229,12 +229,12 @@ export class Dialogue implements LinkUser {
   }
 
   #audio(pcm: Uint8Array): void {
-    const { audience, recorder, clock } = this.#parts;
+    const { audience, recording, clock } = this.#parts;
     const turn = this.#output();
     if (turn.interrupted) return;
     if (turn.audioMs === 0) audience.signal({ type: "speaking", turn: turn.number });
     audience.caller?.audio(pcm);
-    recorder?.agent(pcm);
+    recording.recorder?.agent(pcm);
     const ms = durationMs(pcm.byteLength, OUTPUT_RATE);
     turn.audioMs += ms;
     this.playbackEndsAt = Math.max(this.playbackEndsAt, clock.now()) + ms;
@@ -271,11 +271,11 @@ export class Dialogue implements LinkUser {
   }
 
   #stopPlayback(turn: Turn | undefined): void {
-    const { audience, recorder, turns } = this.#parts;
+    const { audience, recording, turns } = this.#parts;
     if (turn?.audioMs) this.#lastInterrupted = { turn: turn.number, audioMs: turn.audioMs };
     this.playbackEndsAt = 0;
     audience.signal({ type: "interrupted", turn: turn?.number ?? turns.listening.number - 1 });
-    recorder?.interrupted();
+    recording.recorder?.interrupted();
   }
 
   #turnComplete(more: boolean): void {

@@ -59,19 +59,20 @@ export class SessionLease {
   async acquire(join: boolean, wanted: () => boolean): Promise<boolean> {
     const { clock, random, store, audience, agent } = this.#parts;
     const startedAt = clock.now();
+    const giveUpAt = startedAt + agent.config.timeouts.queueSeconds * SECOND_MS;
     let position: number | undefined;
     let reachedAt = startedAt;
     let failures = 0;
     while (wanted()) {
       const askedAt = clock.now();
-      const answer = await this.#ask(join, position).catch(() => undefined);
+      const answer = await this.#ask(join, position, giveUpAt - askedAt).catch(() => undefined);
       if (!wanted()) break;
       if (position !== undefined) store.record.counters.waitMs += clock.now() - askedAt;
       if (answer && "lease" in answer) return this.#hold(answer.lease, askedAt);
       if (!answer && this.held) return true;
       if (!join) break;
 
-      if (clock.now() - startedAt >= agent.config.timeouts.queueSeconds * SECOND_MS) {
+      if (clock.now() >= giveUpAt) {
         throw new HoldlineError("wait_exceeded", "No line came free in time.");
       }
       if (answer) {
@@ -126,7 +127,7 @@ export class SessionLease {
     this.#admission?.slowDown().catch(() => undefined);
   }
 
-  async #ask(join: boolean, seenPosition: number | undefined) {
+  async #ask(join: boolean, seenPosition: number | undefined, leftMs: number) {
     const { clock, store, agent } = this.#parts;
     const admission = this.#admission;
     if (!admission) return undefined;
@@ -142,7 +143,7 @@ export class SessionLease {
     });
     const hurried = this.held && seenPosition === undefined;
     const patienceMs = hurried ? HOLDER_PATIENCE_MS : WAITING_CALL_MS + 5 * SECOND_MS;
-    return withDeadline(clock, patienceMs, answer);
+    return withDeadline(clock, Math.min(patienceMs, leftMs), answer);
   }
 
   #hold({ leaseMs, meteredDials }: Lease, askedAt: number): true {

@@ -5,11 +5,10 @@
  * each: `review` asks every part in turn, after anything but audio happens and five times a second
  * while the session is awake. A part's `review` may therefore be called at any time, and is cheap.
  */
-import type { Recorder } from "../protocol/caller.ts";
 import { errorBody } from "../protocol/errors.ts";
 import type { SessionEvent } from "../protocol/events.ts";
 import type { Clock, Log, Random, Runtime } from "../protocol/ports.ts";
-import { MINUTE_MS, Timer } from "../protocol/time.ts";
+import { Timer } from "../protocol/time.ts";
 import type { Deadlines } from "../storage/deadlines.ts";
 import type { Outbox } from "../storage/outbox.ts";
 import { ActiveAgent } from "./agent.ts";
@@ -27,6 +26,7 @@ import type { Mail } from "./mail.ts";
 import { Notes } from "./notes.ts";
 import type { SessionPorts } from "./ports.ts";
 import { Presence } from "./presence.ts";
+import { Recording } from "./recording.ts";
 import { Redaction } from "./redaction.ts";
 import { Reports } from "./reports.ts";
 import { Store, type StoredSession } from "./store.ts";
@@ -38,12 +38,9 @@ import { Streams } from "./tools/streams.ts";
 import type { ToolRun } from "./tools/tool-run.ts";
 import { Turns } from "./turns.ts";
 import { Verification } from "./verification.ts";
-
-/** Wakes the object after a crash that no caller comes back from, and for what is due while parked. */
-export const WATCH_DEADLINE = "watch";
+import { keepWatch } from "./watch.ts";
 
 const REVIEW_INTERVAL_MS = 200;
-const WATCH_MS = 2 * MINUTE_MS;
 
 export interface Housing {
   runtime: Runtime;
@@ -71,7 +68,6 @@ export class Parts {
   readonly takeover: Takeover;
   readonly streams: Streams;
   readonly actions: Actions;
-  readonly recorder: Recorder | undefined;
   readonly agent = new ActiveAgent(this);
   readonly audience = new Audience(this);
   readonly budget = new Budget(this);
@@ -83,6 +79,7 @@ export class Parts {
   readonly handoff = new Handoff(this);
   readonly notes = new Notes(this);
   readonly reads = new Reads(this);
+  readonly recording = new Recording(this);
   readonly reports = new Reports(this);
   readonly verification = new Verification(this);
   /** App code that has not returned yet, stopped or not. */
@@ -127,7 +124,6 @@ export class Parts {
     this.takeover = new Takeover(this);
     this.streams = new Streams(this);
     this.actions = new Actions(this);
-    this.recorder = this.agent.config.saveLiveBlob ? this.#openRecorder() : undefined;
   }
 
   /** Wraps a callback from a timer or a socket. After a fault in it, only storage can be trusted. */
@@ -194,27 +190,10 @@ export class Parts {
   }
 
   #duringCommit(): void {
-    const { record } = this.store;
-    record.input.committed = this.input.committed;
+    this.store.record.input.committed = this.input.committed;
+    this.recording.note();
     this.reports.post();
-    if (record.state === "closed") return this.deadlines.clear(WATCH_DEADLINE);
-
-    const now = this.clock.now();
-    const due = record.closing?.until ?? Math.min(record.abandonAt ?? Infinity, this.budget.endsAt);
-    const next = Math.max(now + 1000, Math.min(due, record.takeover?.expiresAt ?? Infinity));
-    const asleep = record.state === "parked" && record.abandonAt !== undefined;
-    const at = asleep ? next : Math.min(next, now + WATCH_MS);
-    // Moved once a minute, so that it neither costs a write each turn nor fires in mid-answer.
-    const current = this.deadlines.at(WATCH_DEADLINE) ?? 0;
-    const stale = current - now < WATCH_MS / 2 || asleep;
-    if (at < current || stale) this.deadlines.set(WATCH_DEADLINE, at);
-  }
-
-  #openRecorder(): Recorder | undefined {
-    this.store.record.recorded = true;
-    return this.ports.recordings?.(this.store.origin.principal).open((bytes) => {
-      this.store.record.counters.recordingBytes += bytes;
-    });
+    keepWatch(this);
   }
 
   #fault(error: unknown): void {

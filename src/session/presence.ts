@@ -130,7 +130,7 @@ export class Presence {
   }
 
   #park(): void {
-    const { store, connection, lease, reads, streams, actions, audience, recorder } = this.#parts;
+    const { store, connection, lease, reads, streams, actions, audience, recording } = this.#parts;
     connection.close();
     lease.release();
     reads.cancelAll();
@@ -141,7 +141,7 @@ export class Presence {
     store.commit();
     audience.placeInLine(undefined);
     audience.dismiss({ reason: "parked" });
-    if (recorder) this.#parts.spawn(() => recorder.flush());
+    this.#parts.spawn(() => recording.flush());
   }
 
   #beginStream(stream: string, caller: Caller): void {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { action, agent, defineApp } from "../../src/index.ts";
+import { DAY_MS } from "../../src/protocol/time.ts";
 import type { Script } from "../../src/simulator/index.ts";
 import { appOf, heldTool, obedient, Order, resultsIn, Scene, textsIn } from "./scene.ts";
 
@@ -122,6 +123,37 @@ describe("a handoff", () => {
     await scene.pass(5000);
     expect([scene.call.view.receipts[0]?.status, runs]).toEqual(["rejected", 0]);
   });
+});
+
+test("a recording pauses for an agent that turns it off, and goes with retention", async () => {
+  const recorded = { bytes: 0, erased: false };
+  const ignore = () => undefined;
+  const recorder = {
+    caller: (pcm: Uint8Array) => void (recorded.bytes += pcm.length),
+    agent: ignore,
+    interrupted: ignore,
+    flush: async () => undefined,
+  };
+  const recordings = () => ({
+    open: () => recorder,
+    erase: async () => void (recorded.erased = true),
+  });
+  const cards = agent({
+    name: "cards",
+    instruction: "Take a card.",
+    config: { saveLiveBlob: false },
+  });
+  const support = agent({ name: "support", instruction: "Help.", handoffs: [cards] });
+  const app = defineApp({ agents: [support, cards], config: { saveLiveBlob: true } });
+  const scene = await new Scene({ app, recordings }).start();
+  await scene.speak("recorded");
+  const { bytes } = recorded;
+  await scene.wait(scene.api.transfer("cards", "desk"));
+  await scene.speak("not recorded");
+  expect([bytes > 0, recorded.bytes]).toEqual([true, bytes]);
+  await scene.wait(scene.call.end());
+  await scene.pass(31 * DAY_MS);
+  expect(recorded.erased).toBe(true);
 });
 
 test("agents that detect speech differently cannot share a call", () => {

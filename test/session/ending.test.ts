@@ -231,6 +231,17 @@ describe("parking", () => {
   });
 });
 
+test("a caller waits in line with a place, and no longer than the limit", async () => {
+  const scene = await new Scene({ quota }).start();
+  scene.id = await scene.wait(
+    scene.world.createSession({ config: { timeouts: { queueSeconds: 7 } } }),
+  );
+  await scene.connect();
+  await scene.until(() => scene.call.view.queuePosition === 1);
+  await scene.until(() => scene.call.view.report, 7100);
+  expect(scene.call.view.report?.error?.code).toBe("wait_exceeded");
+});
+
 test("the newest caller wins, and the older one is told why", async () => {
   const scene = await new Scene().start();
   const older = scene.call;

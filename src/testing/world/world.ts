@@ -2,6 +2,7 @@
  * All of Holdline in one Node process: the real rules of every object, the real client and Gemini
  * links, and the simulator, on `node:sqlite` and a virtual clock. Only Cloudflare is pretended.
  */
+import * as sdk from "@google/genai/web";
 import { Admission } from "../../admission/admission.ts";
 import type { Quota } from "../../admission/quota.ts";
 import type { Call } from "../../client/call.ts";
@@ -20,6 +21,7 @@ import type { HistoryTurn, ModelGateway } from "../../protocol/model.ts";
 import type { Dial, Fetch, JsonObject, Socket } from "../../protocol/ports.ts";
 import type { RunConfig } from "../../protocol/run-config.ts";
 import type { Span } from "../../protocol/tracing.ts";
+import type { SessionPorts } from "../../session/ports.ts";
 import { Session } from "../../session/session.ts";
 import { serveSocket } from "../../session/socket-caller.ts";
 import { type Script, Simulator, socketPair, type Switches } from "../../simulator/index.ts";
@@ -45,6 +47,7 @@ export interface WorldOptions {
   /** What tools and actions reach through `ctx.fetch`, and read from `ctx.env`. */
   fetch?: Fetch;
   env?: Env;
+  recordings?: SessionPorts["recordings"];
 }
 
 export interface NewSessionOptions {
@@ -216,6 +219,7 @@ export class World {
         directory: () => this.directory.stub(outlet),
         enqueue: (handover) => outlet.ask(async () => this.#enqueue(handover)),
         exportSpans: (spans) => outlet.ask(async () => void this.spans.push(...spans)),
+        recordings: this.#options.recordings,
         destroy: async () => host.object.erase(),
         restart: () => {
           if (outlet.alive()) host.crash();
@@ -253,7 +257,7 @@ export class World {
       });
     const fetch: Fetch = (input, init) => outlet.ask(() => this.simulator.fetch(input, init));
     const { platform = "developer" } = this.#options;
-    return createModelGateway({ platform, apiKey: MODEL_KEY }, { dial, fetch, clock });
+    return createModelGateway({ platform, apiKey: MODEL_KEY }, { dial, fetch, clock, sdk });
   }
 
   #work(outlet: Outlet): WorkPorts {
