@@ -8,6 +8,8 @@ export interface ModelPorts {
   dial: Dial;
   fetch: Fetch;
   clock: Clock;
+  /** By default it is loaded on first use, which a virtual clock would not wait for. */
+  sdk?: typeof import("@google/genai/web");
 }
 
 /** What all the links of one gateway share. */

@@ -24,7 +24,8 @@ export type Chunks = AsyncIterable<GenerateContentResponse>;
 export async function openStream(context: LinkContext, request: SseRequest): Promise<Chunks> {
   const { credential, auth, fetch } = context;
   const { signal } = request;
-  const [sdk, proof] = await Promise.all([import("@google/genai/web"), auth.proof(signal)]);
+  const loading = context.sdk ?? import("@google/genai/web");
+  const [sdk, proof] = await Promise.all([loading, auth.proof(signal)]);
   signal.throwIfAborted();
 
   const fetchWithProof: Fetch = (url, init) => {
