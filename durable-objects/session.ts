@@ -85,7 +85,8 @@ export abstract class SessionObject extends Shell<WorkerEnv, Session> {
   #socket({ claims, expiresAt }: Ticket, request: Request): Response {
     const { tenant, userId, sessionId, role, name } = claims;
     try {
-      const origin = request.headers.get("origin") ?? undefined;
+      // The policy lists the pages of callers. An operator comes from the console.
+      const origin = (role === "caller" && request.headers.get("origin")) || undefined;
       this.rules.admit({ tenantId: tenant.id, userId, sessionId }, origin);
     } catch (error) {
       return refuseSocket(reported(error, log), request);

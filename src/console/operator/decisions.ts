@@ -6,6 +6,8 @@ export interface Decision {
   label: string;
   effect: string;
   done: string;
+  /** Its button stands out. An action in doubt has no likely answer, and so no such button. */
+  primary?: boolean;
   danger?: boolean;
   path: string;
   body: object;
@@ -30,7 +32,6 @@ export function pendingApproval({ approvals }: ActionRecord) {
   return approvals.findLast(({ status }) => status === "pending");
 }
 
-/** The likeliest comes first. */
 export function decisionsOn(action: ActionRecord): Decision[] {
   if (action.status === "escalated") return resolutionsOf(action);
   const approval = pendingApproval(action);
@@ -41,6 +42,7 @@ export function decisionsOn(action: ActionRecord): Decision[] {
       label: "Approve",
       effect: "It is sent once, with exactly these arguments.",
       done: "Approved.",
+      primary: true,
       path,
       body: { approved: true },
     },

@@ -4,6 +4,7 @@ import { Brand } from "../shared/components.tsx";
 import { Icon } from "../shared/icon.tsx";
 import type { Me } from "./api.ts";
 import { BrakeBanner, BrakeButton } from "./brake.tsx";
+import { Find } from "./find.tsx";
 import { signOut } from "./key.ts";
 import { listLink } from "./route.ts";
 import { TakeoverBar } from "./takeover-bar.tsx";
@@ -24,6 +25,7 @@ export function Shell(props: { me: Me; section: string; children: ComponentChild
     <div class="shell">
       <header class="sidebar">
         <Brand />
+        <Find />
         <nav aria-label="Console">
           {SECTIONS.map(([section, label, icon]) => (
             <a key={section} href={listLink(section)} aria-current={section === props.section}>

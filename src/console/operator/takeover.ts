@@ -24,6 +24,7 @@ credential.watch(() => void handBack());
 
 export async function takeOver(sessionId: string, userId: string): Promise<void> {
   takeover.set({ sessionId, userId });
+  const signedIn = credential.value;
   location.hash = sessionLink(sessionId);
   try {
     const call = await dial(sessionId);
@@ -39,6 +40,7 @@ export async function takeOver(sessionId: string, userId: string): Promise<void>
       else announce(report ? "The call has ended." : "The agent has the call again.");
     });
     show();
+    if (credential.value !== signedIn) await handBack();
   } catch (error) {
     takeover.set(undefined);
     announce(errorBody(error).message, "bad");

@@ -18,7 +18,7 @@ interface Options<Data> {
   /** In place of reading `name` as a path. */
   load?: () => Promise<Data>;
   /** It is read again at once when this changes. */
-  revision?: number;
+  revision?: number | string;
 }
 
 /** Reads something, and keeps it fresh for as long as the tab is seen. */

@@ -131,7 +131,7 @@ function FigureCard(props: {
             class={toneOf(one)}
             data-pointed={index === pointed || undefined}
             style={{ "--height": `${(100 * Number(one)) / peak}%` }}
-            onPointerEnter={() => point(index)}
+            onPointerMove={() => point(index)}
           />
         ))}
       </div>

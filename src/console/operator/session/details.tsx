@@ -16,9 +16,9 @@ interface Props {
 }
 
 /** Read from the index and not the journal, since an action can settle after its call has closed. */
-export function Actions({ session: { id, taskId, execution } }: Props) {
+export function Actions({ session: { id, taskId, effects } }: Props) {
   const actions = useResource<Page<ActionRecord>>(`actions?sessionId=${id}&limit=20`, {
-    revision: execution.lastEvent,
+    revision: effects.map(({ receipt }) => receipt.status).join(),
   });
   const all = actions.data?.nextCursor && <a href={taskLink(taskId)}>See all</a>;
   return (

@@ -43,10 +43,12 @@ export class Journal {
       begun.text += ` ${text}`;
       return;
     }
-    const entry = { seq, at, turn, line: { ...event, id: String(seq), final: true } };
+    // An answer is dated from the model's first reaction, but it is shown after the work it tells of.
+    const spokenAt = role === "agent" ? Math.max(at, own.at(-1)?.at ?? at) : at;
+    const entry = { seq, at: spokenAt, turn, line: { ...event, id: String(seq), final: true } };
     // A question is journaled with its answer, and so after the work that it caused.
     const first = role === "user" && !begun && own[0];
     if (!first) this.entries.push(entry);
-    else this.entries.splice(this.entries.lastIndexOf(first), 0, { ...entry, at: first.at });
+    else this.entries.splice(this.entries.lastIndexOf(first), 0, entry);
   }
 }

@@ -3,8 +3,7 @@ import type { EventOf, SessionEvent } from "../../../protocol/events.ts";
 import { isOpen } from "../../../protocol/ledger-api.ts";
 import type { Tone } from "../../shared/components.tsx";
 import { humanize } from "../../shared/format.ts";
-import { ACTION_STATUS } from "../../shared/receipt-card.tsx";
-import { FAULTS, RUNGS, took } from "./remarks.ts";
+import { FAULTS, outcomeOf, RUNGS, took } from "./remarks.ts";
 
 export interface Mark {
   from: number;
@@ -16,7 +15,6 @@ export interface Mark {
   seq: number;
 }
 
-/** A `presence` says who or what was there, and `speech` runs beneath it. */
 const TRACKS = [
   "caller",
   "callerSpeech",
@@ -37,8 +35,11 @@ export class Lanes {
   /** Marks that have not ended, by a track's name or a call's id. */
   readonly #open = new Map<string, Mark>();
   #agent = "";
+  #answer: { turn?: number; workedAt?: number; endedAt?: number } = {};
 
   add(event: SessionEvent): void {
+    if (event.type === "usage" || event.type === "tool" || event.type === "receipt")
+      this.#followAnswer(event);
     this.#addPeople(event);
     this.#addConnections(event);
     this.#addWork(event);
@@ -52,14 +53,12 @@ export class Lanes {
     const begin = (track: Track, label: string, tone: Mark["tone"] = "plain") =>
       this.#begin(track, { from: at, seq, label, tone });
     if (event.type === "caller") {
-      if (event.status === "joined") begin("caller", humanize(event.kind));
+      if (event.status === "joined") begin("caller", "On the line");
       else this.#end("caller", at);
     } else if (event.type === "gap") {
       this.tracks.callerSpeech.push({ from: at, to: at, seq, label: "Speech lost", tone: "bad" });
     } else if (event.type === "utterance" && event.via !== "history") {
-      const track = event.role === "user" ? "callerSpeech" : "agentSpeech";
-      const tone = event.role === "operator" ? "person" : "voice";
-      this.tracks[track].push({ from: at, to: at, seq, label: event.text, tone });
+      this.#utterance(event);
     } else if (event.type === "handoff") {
       begin("agents", (this.#agent = humanize(event.to)));
     } else if (event.type === "connected" && !this.#agent) {
@@ -68,6 +67,26 @@ export class Lanes {
       if (event.status === "active") begin("agents", `Operator ${event.by}`, "person");
       if (event.status === "returned") begin("agents", this.#agent);
     }
+  }
+
+  /** An answer is dated from the model's first reaction, which may be a call: its words follow that. */
+  #utterance({ at, seq, turn, role, text: label }: EventOf<"utterance">): void {
+    const answer = role === "agent" && this.#answer.turn === turn ? this.#answer : {};
+    const from = Math.max(at, answer.workedAt ?? at);
+    const to = Math.max(from, answer.endedAt ?? from);
+    const tone = role === "operator" ? "person" : "voice";
+    this.tracks[role === "user" ? "callerSpeech" : "agentSpeech"].push({
+      from,
+      to,
+      seq,
+      label,
+      tone,
+    });
+  }
+
+  #followAnswer({ type, turn, at }: EventOf<"usage" | "tool" | "receipt">): void {
+    if (this.#answer.turn !== turn) this.#answer = { turn };
+    this.#answer[type === "usage" ? "endedAt" : "workedAt"] = at;
   }
 
   #addConnections(event: SessionEvent): void {
@@ -87,7 +106,7 @@ export class Lanes {
     const { at, seq, startedAt, cause, rung, connection, model } = event;
     // A crash journals no end for the connection that it took with it.
     this.#end("model", cause === "start" ? at : startedAt);
-    const label = `#${connection} ${cause === "start" ? model : cause}`;
+    const label = `#${connection} ${cause === "start" ? model : `after ${cause}`}`;
     this.#begin("model", { from: at, seq, label, tone: "good" });
     if (this.#open.delete("recoveries")) this.tracks.recoveries.pop();
     if (!FAULTS[cause]) return;
@@ -104,11 +123,15 @@ export class Lanes {
       if (!this.#open.has(callId)) this.#begin("tools", mark, callId);
       if (status !== "started") this.#end(callId, at, { tone });
     } else if (event.type === "action.requested") {
-      this.#begin("actions", { from: at, seq, label: event.name, tone: "plain" }, event.callId);
+      this.#begin(
+        "actions",
+        { from: at, seq, label: humanize(event.name), tone: "plain" },
+        event.callId,
+      );
     } else if (event.type === "receipt") {
       const { callId, receipt } = event;
-      const [status, tone] = ACTION_STATUS[receipt.status];
-      const news = { seq, tone, label: `${receipt.action} · ${status}` };
+      const { text: label, tone } = outcomeOf(receipt);
+      const news = { seq, tone, label };
       if (!this.#open.has(callId)) this.#begin("actions", { ...news, from: at }, callId);
       Object.assign(this.#open.get(callId)!, news);
       if (!isOpen(receipt.status)) this.#end(callId, at);

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { SessionView } from "../../../protocol/session-api.ts";
 import { SECOND_MS } from "../../../protocol/time.ts";
 import { Note } from "../../shared/components.tsx";
@@ -7,7 +7,9 @@ import { act } from "../api.ts";
 import { formatCount, formatSpan } from "../format.ts";
 import { lengthOf } from "../pages/sessions.tsx";
 import { listLink, taskLink } from "../route.ts";
+import { useStore } from "../store.ts";
 import { TakeOverButton } from "../takeover-bar.tsx";
+import { takeover } from "../takeover.ts";
 import { Facts, Loaded, PageHeader, Panel, Skeleton } from "../ui/layout.tsx";
 import { OperateButton } from "../ui/operate.tsx";
 import { ask } from "../ui/prompt.tsx";
@@ -29,6 +31,12 @@ function Session(props: { session: SessionView; reading: ReturnType<typeof useJo
   const { journal, cursor, lastEvent, error } = reading;
   const { id, createdAt, closedAt } = session;
   const [picked, pick] = useState<{ seq: number }>();
+  const onThisCall = useStore(takeover)?.sessionId === id;
+  const conversation = useRef<HTMLDivElement>(null);
+  const ready = lastEvent !== undefined;
+  useEffect(() => {
+    if (onThisCall) conversation.current?.scrollIntoView();
+  }, [onThisCall, ready]);
   const live = closedAt === undefined;
   const now = useSessionTime(session);
   const whole = {
@@ -43,13 +51,13 @@ function Session(props: { session: SessionView; reading: ReturnType<typeof useJo
           <strong>The journal is not being followed.</strong> {error.message}
         </Note>
       )}
-      {lastEvent !== undefined && cursor < lastEvent && (
+      {ready && cursor < lastEvent && (
         <progress class="reading" value={cursor} max={lastEvent} aria-label="Reading the journal" />
       )}
       <Timeline lanes={journal.lanes} whole={whole} onPick={(seq) => pick({ seq })} />
-      <div class="columns">
+      <div class="columns" ref={conversation}>
         <div class="stack sticky">
-          {lastEvent === undefined ? (
+          {!ready ? (
             <Panel title="Transcript">
               <Skeleton />
             </Panel>

@@ -6,6 +6,7 @@ import type {
   Rung,
   SessionEvent,
 } from "../../../protocol/events.ts";
+import type { Receipt } from "../../../protocol/ledger-api.ts";
 import type { Tone } from "../../shared/components.tsx";
 import { humanize } from "../../shared/format.ts";
 import type { IconName } from "../../shared/icon.tsx";
@@ -62,12 +63,8 @@ export function remarkOn(event: SessionEvent): Remark | undefined {
       const tone = status === "failed" ? "bad" : "plain";
       return { icon: "search", text, tone, detail: { args, result, error } };
     }
-    case "receipt": {
-      const { action, status, replay } = event.receipt;
-      const [label, tone] = ACTION_STATUS[status];
-      const text = `${humanize(action)}: ${label.toLowerCase()}${replay ? ", earlier" : ""}`;
-      return { icon: "receipt", tone, text, detail: event.receipt };
-    }
+    case "receipt":
+      return { icon: "receipt", ...outcomeOf(event.receipt), detail: event.receipt };
     case "handoff":
       return { icon: "handoff", text: `Passed from ${event.from} to ${event.to}${by(event.by)}` };
     case "takeover": {
@@ -98,6 +95,12 @@ export function remarkOn(event: SessionEvent): Remark | undefined {
     default:
       return undefined;
   }
+}
+
+export function outcomeOf({ action, status, replay }: Receipt): { text: string; tone: Tone } {
+  const [label, tone] = ACTION_STATUS[status];
+  const outcome = replay && status === "succeeded" ? "already done" : label.toLowerCase();
+  return { text: `${humanize(action)}: ${outcome}`, tone };
 }
 
 export function took({ at, startedAt }: { at: number; startedAt: number }): string {

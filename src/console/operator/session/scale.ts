@@ -28,6 +28,9 @@ const TICKS_MS = [
 /** When marks merge, the worst one shows. */
 const WEIGHTS: Partial<Record<Mark["tone"], number>> = { bad: 2, warn: 1 };
 
+const isDot = (widthPx: number) => widthPx < 3 * MIN_MARK_PX;
+
+/** Dots that would touch are drawn as one. Longer marks that overlap take further rows. */
 export function place(marks: Mark[], range: Range, widthPx: number, rows = 1): Placed[] {
   const pxOf = (at: number) =>
     Math.min(1, Math.max(0, (at - range.from) / (range.to - range.from))) * widthPx;
@@ -37,14 +40,18 @@ export function place(marks: Mark[], range: Range, widthPx: number, rows = 1): P
   for (const mark of visible.sort((a, b) => a.from - b.from)) {
     const leftPx = Math.min(pxOf(mark.from), widthPx - MIN_MARK_PX);
     const rightPx = Math.max(pxOf(mark.to ?? Infinity), leftPx + MIN_MARK_PX);
+    const twin = lastInRow.find(
+      (last) =>
+        leftPx - last.leftPx <= MIN_MARK_PX && isDot(last.widthPx) && isDot(rightPx - leftPx),
+    );
+    if (twin) {
+      twin.count++;
+      if ((WEIGHTS[mark.tone] ?? 0) > (WEIGHTS[twin.mark.tone] ?? 0)) twin.mark = mark;
+      continue;
+    }
     const free = lastInRow.findIndex((last) => last.leftPx + last.widthPx <= leftPx + 0.5);
     const row = free >= 0 ? free : Math.min(lastInRow.length, rows - 1);
     const last = lastInRow[row];
-    if (last && leftPx - last.leftPx < MIN_MARK_PX + 1 && rightPx - leftPx < 3 * MIN_MARK_PX) {
-      last.count++;
-      if ((WEIGHTS[mark.tone] ?? 0) > (WEIGHTS[last.mark.tone] ?? 0)) last.mark = mark;
-      continue;
-    }
     if (last) last.roomPx = leftPx - last.leftPx;
     const roomPx = widthPx - leftPx;
     lastInRow[row] = { mark, count: 1, leftPx, widthPx: rightPx - leftPx, roomPx, row };

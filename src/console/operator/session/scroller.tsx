@@ -29,6 +29,7 @@ export function Scroller<Row extends { seq: number }>(props: Props<Row>) {
 
   useLayoutEffect(() => {
     if (!picked) return;
+    list.current!.scrollIntoView({ block: "nearest" });
     const exact = rows.findIndex(({ seq }) => seq === picked.seq);
     const index = exact >= 0 ? exact : rows.findIndex(({ seq }) => seq > picked.seq);
     setView({ anchor: index >= 0 ? index : rows.length - 1, reveal: true });
@@ -57,7 +58,7 @@ export function Scroller<Row extends { seq: number }>(props: Props<Row>) {
       </li>
     );
   return (
-    <div class="scroller">
+    <div class="scroller" data-follow={follow || undefined}>
       <ol ref={list} tabIndex={0} onScroll={onScroll}>
         {more(start, "earlier", start)}
         {rows.slice(start, start + WINDOW).map((row, index) => (

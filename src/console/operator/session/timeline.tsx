@@ -91,12 +91,7 @@ function Plot({ lanes: { tracks }, range, origin, onPick, zoomTo }: PlotProps) {
         </span>
       ))}
       {recoveries.map((one) => (
-        <Recovery
-          key={one.mark.seq}
-          {...one}
-          flipped={widthPx - one.leftPx < FLAG_PX}
-          {...{ onPick }}
-        />
+        <Recovery key={one.mark.seq} {...one} {...{ onPick }} />
       ))}
       {LANES.map(([label, name, speech]) => (
         <div key={name} class="lane" role="group" aria-label={label}>
@@ -117,14 +112,14 @@ function Plot({ lanes: { tracks }, range, origin, onPick, zoomTo }: PlotProps) {
 const box = (leftPx: number, widthPx: number) => ({ left: `${leftPx}px`, width: `${widthPx}px` });
 
 /** A band across every lane, so that what it cut into can be seen. */
-function Recovery(props: Placed & { flipped: boolean; onPick: Props["onPick"] }) {
-  const { mark, count, leftPx, widthPx, roomPx, flipped, onPick } = props;
+function Recovery(props: Placed & { onPick: Props["onPick"] }) {
+  const { mark, count, leftPx, widthPx, roomPx, onPick } = props;
   const label = count > 1 ? counted(count, "recovery", "recoveries") : mark.label;
   return (
     <span class={`recovery ${mark.tone}`} style={box(leftPx, widthPx)}>
       <button aria-label={label} title={label} onClick={() => onPick(mark.seq)}>
         <Icon name="bolt" />
-        {roomPx >= FLAG_PX && !flipped && label}
+        {roomPx >= FLAG_PX && label}
       </button>
     </span>
   );

@@ -39,11 +39,11 @@ async function follow(
   while (!signal.aborted) {
     try {
       let closed = false;
-      for (const page of await readAhead(id, progress, signal)) {
-        // A page that does not join on to the last is asked for again.
-        if (page.events[0] && page.events[0].seq !== progress.cursor + 1) break;
+      for (const { after, page } of await readAhead(id, progress, signal)) {
+        // What follows a short page is asked for again.
+        if (after !== progress.cursor) break;
         for (const event of page.events) journal.add(event);
-        progress = { cursor: progress.cursor + page.events.length, lastEvent: page.lastEvent };
+        progress = { cursor: page.cursor, lastEvent: page.lastEvent };
         closed = page.closed && progress.cursor >= page.lastEvent;
       }
       report(progress);
@@ -61,9 +61,13 @@ async function follow(
 function readAhead(id: string, { cursor, lastEvent }: Progress, signal: AbortSignal) {
   const behind = Math.ceil(((lastEvent ?? 0) - cursor) / PAGE_EVENTS);
   const waitMs = lastEvent === cursor ? WAIT_MS : undefined;
-  const pages = Array.from({ length: Math.min(PAGES_AT_ONCE, Math.max(1, behind)) }, (_, page) => {
-    const query = { after: cursor + page * PAGE_EVENTS, limit: PAGE_EVENTS, waitMs };
-    return read<EventPage>(withQuery(`sessions/${id}/events`, query), signal);
-  });
+  const pages = Array.from(
+    { length: Math.min(PAGES_AT_ONCE, Math.max(1, behind)) },
+    async (_, n) => {
+      const after = cursor + n * PAGE_EVENTS;
+      const path = withQuery(`sessions/${id}/events`, { after, limit: PAGE_EVENTS, waitMs });
+      return { after, page: await read<EventPage>(path, signal) };
+    },
+  );
   return Promise.all(pages);
 }

@@ -65,10 +65,10 @@ export function ActionCard({ action, linked }: { action: ActionRecord; linked?: 
       <Evidence action={action} />
       {action.result != null && <RawJson label="Result" value={action.result} />}
       <footer>
-        {decisionsOn(action).map((decision, index) => (
+        {decisionsOn(action).map((decision) => (
           <OperateButton
             key={decision.label}
-            look={index === 0 ? "primary" : ""}
+            look={decision.primary ? "primary" : ""}
             onClick={() => confirm(action, decision)}
           >
             {decision.label}
