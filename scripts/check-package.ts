@@ -23,11 +23,12 @@ import { createGateway } from "holdline/durable-objects";
 import { useCall } from "holdline/react";
 import { testWorld } from "holdline/testing";
 
+type Instance<Class> = Class extends new (...args: never) => infer Made ? Made : never;
 type Known<Value> = 0 extends 1 & Value ? never : true;
 export const typed: [
   Known<ReturnType<typeof agent>["name"]>,
   Known<Awaited<ReturnType<typeof connect>>["view"]>,
-  Known<InstanceType<ReturnType<typeof createGateway>["Session"]>>,
+  Known<Instance<ReturnType<typeof createGateway>["Session"]>>,
   Known<ReturnType<typeof useCall>>,
   Known<ReturnType<typeof testWorld>["simulator"]>,
 ] = [true, true, true, true, true];

@@ -5,7 +5,7 @@ import app from "../src/app.ts";
 import { startBookings } from "../src/local/bookings.ts";
 import { script } from "../src/local/script.ts";
 
-test("books one table, though a response is lost and the caller rings again", async (t) => {
+await test("books one table, though a response is lost and the caller rings again", async (t) => {
   const bookings = await startBookings();
   const world = testWorld(app, { script, env: bookings.env });
   t.after(() => {

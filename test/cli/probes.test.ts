@@ -8,7 +8,9 @@ import { attentive } from "./attentive.ts";
 type Differences = Record<string, RegExp>;
 
 async function differences(rig: Rig, model = "gemini-3.8-live") {
-  const findings = await rig.clock.wait(examineModel({ ...rig, model }));
+  const findings = await rig.clock.wait(
+    examineModel({ gateway: rig.gateway, clock: rig.clock, model }),
+  );
   await rig.clock.advance(1000);
   expect(rig.simulator.connections.filter(({ open }) => open)).toEqual([]);
   for (const handle of rig.simulator.handles)

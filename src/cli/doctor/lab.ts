@@ -61,7 +61,9 @@ export class Line {
     const find = () => this.#events.findIndex((it, at) => at >= this.#cursor && it.type === type);
     await new Promise<void>((resolve) => {
       this.#timer.start(withinMs, resolve);
-      this.#wake = () => void ((find() >= 0 || this.failure) && resolve());
+      this.#wake = () => {
+        if (find() >= 0 || this.failure) resolve();
+      };
       this.#wake();
     });
     this.#timer.stop();
