@@ -110,6 +110,8 @@ test("an operator takes a call over, listens, speaks and types, and hands it bac
   caller.call.sendAudio(Buffer.concat([speak("My kettle leaks"), silence(1000)]));
   await page.locator("body[data-played]").waitFor();
   await shows(page, ".speech.user").toContain("My kettle leaks");
+  const line = await page.locator(".speech.user").last().boundingBox();
+  expect(line?.y).toBeLessThan((await page.locator(".takeover").boundingBox())?.y ?? 0);
 
   const heard: Uint8Array[] = [];
   caller.call.on("audio", (pcm) => heard.push(pcm));

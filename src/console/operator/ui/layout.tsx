@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { Note } from "../../shared/components.tsx";
 import { Icon, type IconName } from "../../shared/icon.tsx";
 import type { Resource } from "../use-resource.ts";
@@ -14,7 +14,7 @@ export function PageHeader(
   props: Titled & { above?: ComponentChildren; badge?: ComponentChildren },
 ) {
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${props.title} · Holdline`;
     scrollTo(0, 0);
     if (!document.activeElement?.closest(".takeover")) heading.current?.focus();
