@@ -81,7 +81,7 @@ test("configuration layers deeply, and the policy caps it", () => {
 test("a session is checked against every agent that it can reach", () => {
   const models = [resolveConfig(app, support, {}, policy()).model];
   expect(() => checkSession(app, "support", {}, policy({ models }))).toThrow(/agent "billing"/);
-  expect(checkSession(app, "support", {}, policy({ models, agents: ["support"] }))).toBeUndefined();
+  expect(checkSession(app, "support", {}, policy({ models, agents: ["support"] }))).toHaveLength(1);
   expect(() => checkSession(app, "sales", {}, policy())).toThrow(/support, billing/);
 });
 
