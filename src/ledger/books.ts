@@ -28,6 +28,8 @@ export class Books {
   readonly #flushTimer: Timer;
   #post: { deadlines: Deadlines; outbox: Outbox<Report> } | undefined;
   #hasNews = false;
+  /** The time of the open transaction. A second look at the clock might not agree with it. */
+  #writingAt = 0;
 
   /** `onCommit` runs after the code that committed has had its turn. */
   constructor(runtime: Runtime, ports: LedgerPorts, onCommit: () => void) {
@@ -41,7 +43,7 @@ export class Books {
 
   write<Result>(work: (at: Moment) => Result): Result {
     const { clock, random } = this.#runtime;
-    const at = { now: clock.now(), random };
+    const at = { now: (this.#writingAt = clock.now()), random };
     const result = this.store.transaction(() => {
       const value = work(at);
       for (const entry of reconcile(this.store, at.now)) this.save(entry);
@@ -69,7 +71,7 @@ export class Books {
 
   /** Call inside `write`. */
   save(entry: Entry): void {
-    const now = this.#runtime.clock.now();
+    const now = this.#writingAt;
     if (entry.eraseWanted && isAtRest(entry)) scrub(entry);
     if (!entry.request) {
       for (const call of this.store.callsOfEntry(entry.id)) {

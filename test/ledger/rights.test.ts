@@ -71,6 +71,17 @@ test("an approval that is rejected or expires sends nothing, and its id is spent
   expect(w.shop.writes).toBe(0);
 });
 
+test("an approval has its span, though time passes within the commit", async () => {
+  const w = world("keys", { approval: "operator" });
+  const asked = await w.ask();
+  const now = w.clock.now.bind(w.clock);
+  let reads = 0;
+  w.clock.now = () => now() + reads++ / 1000;
+  await decide(w, asked);
+  await w.clock.advance(MINUTE_MS);
+  expect(w.spans.map(({ name }) => name)).toContain("approval refund");
+});
+
 test.each([true, false])("closing, with outlivesCall %s", async (outlivesCall) => {
   const w = world("keys", { approval: "operator", outlivesCall });
   const asked = await w.ask();
