@@ -5,9 +5,12 @@
  */
 import type { Parts } from "./parts.ts";
 import type { Checkpoint } from "./record.ts";
+import type { Turn } from "./turn.ts";
 
 /** A snapshot may be a little older than its handle, so quiet must have held for this long. */
 const GUARD_MS = 150;
+/** Handles have been seen to trail the end of their turn by 20 to 70 ms. */
+const TRAILING_HANDLE_MS = 100;
 
 export class Checkpoints {
   readonly #parts: Parts;
@@ -28,9 +31,18 @@ export class Checkpoints {
     return checkpoint.eventSeq >= lastContextEvent ? checkpoint : undefined;
   }
 
+  /** True while the handle that follows `turn` is worth waiting for, so that both are one commit. */
+  expectedAfter(turn: Turn | undefined): boolean {
+    const { connection, clock, turns } = this.#parts;
+    if (!turn || turn.interrupted || turns.answering || turn.offeredHandle) return false;
+    const sinceMs = clock.now() - (turn.endedAt ?? 0);
+    return connection.rotation.sendsHandles && sinceMs < TRAILING_HANDLE_MS;
+  }
+
   /** `through` is the last input frame in the snapshot, on a platform that says. */
   offer(handle: string, through: number | undefined): void {
     const { dialogue, turns, store } = this.#parts;
+    if (turns.waiting) turns.waiting.offeredHandle = true;
     if (!dialogue.modelAtRest || !this.#holdsAnsweredInputOnly(through)) return;
     if (turns.waiting) {
       turns.waiting.handle = handle;

@@ -160,6 +160,8 @@ export class Dialogue implements LinkUser {
     const { turns, calls, notes } = this.#parts;
     const turn = turns.answering;
     this.#link = undefined;
+    // A turn may have been waiting only for its handle.
+    turns.review();
     this.#interrupted = false;
     this.answeredThrough = 0;
     if (turn?.generated && !turn.awaitsResult && !calls.anyBlocking) {
@@ -243,8 +245,8 @@ export class Dialogue implements LinkUser {
   #said(text: string): void {
     const { turns, audience } = this.#parts;
     // Words can trail their turn's end, and must not pass for the start of another answer.
-    const turn =
-      turns.answering || !turns.waiting || this.owesAnswer ? this.#output() : turns.waiting;
+    const { waiting } = turns;
+    const turn = !waiting || waiting.interrupted || this.owesAnswer ? this.#output() : waiting;
     if (turn.said.length > MAX_ANSWER_CHARS) return;
     turn.said += text;
     audience.signal({ type: "caption", turn: turn.number, role: "agent", text });

@@ -10,10 +10,10 @@ const UPDATE_WAIT_MS = 30_000;
 
 /** Decides when a healthy link is replaced: at a quiet point if there is one in time. */
 export class Rotation {
+  sendsHandles = false;
   readonly #parts: Parts;
   #goAway: { impatientAt: number; forceAt: number } | undefined;
   #outdatedAt: number | undefined;
-  #sendsHandles = false;
   #audioTokens = 0;
 
   constructor(parts: Parts) {
@@ -28,7 +28,7 @@ export class Rotation {
   }
 
   sawHandle(): void {
-    this.#sendsHandles = true;
+    this.sendsHandles = true;
   }
 
   /** Each turn is billed for the whole context, which makes its usage a measure of that context. */
@@ -39,7 +39,7 @@ export class Rotation {
   reset(): void {
     this.#goAway = undefined;
     this.#outdatedAt = undefined;
-    this.#sendsHandles = false;
+    this.sendsHandles = false;
     this.#audioTokens = 0;
   }
 
@@ -58,7 +58,7 @@ export class Rotation {
     if (now >= this.#goAway.forceAt) return "rotation";
     if (!quiet) return undefined;
     // Resuming keeps the voices that a rebuild would lose, so a handle is worth a short wait.
-    const handleLikely = this.#sendsHandles && !checkpoints.covering && quietMs < HANDLE_WAIT_MS;
+    const handleLikely = this.sendsHandles && !checkpoints.covering && quietMs < HANDLE_WAIT_MS;
     return handleLikely && now < this.#goAway.impatientAt ? undefined : "rotation";
   }
 }

@@ -46,6 +46,8 @@ export class Turn {
   endedAt: number | undefined;
   /** A handle that came at the quiet point after this turn. */
   handle: string | undefined;
+  /** Some handle has come since it ended, usable or not. */
+  offeredHandle = false;
 
   constructor(number: number) {
     this.number = number;

@@ -100,6 +100,7 @@ export class Turns {
 
   /** Commits the turns that are safe to commit. */
   review(): void {
+    if (this.#parts.checkpoints.expectedAfter(this.waiting)) return;
     const certain = this.#ended.findLastIndex((turn) => this.#isCertain(turn)) + 1;
     const overdue = this.#ended.findLastIndex((turn) => this.#isOverdue(turn)) + 1;
     const turns = this.#ended.splice(0, Math.max(certain, overdue));
@@ -233,10 +234,12 @@ export class Turns {
     const { punctual } = store.record.input;
     const pieces = turns.flatMap((one) => one.pieces).length;
     const wordsAreWhole = punctual === true || speech.length <= 1 || speech.length === pieces;
-    if (wordsAreWhole && !interrupterUnknown && turn.settledBy(laterSpeechAt ?? now)) return true;
+    const lastSpoken = turns.findLast((one) => one.heard || this.#speechOf(one).length > 0) ?? turn;
+    // Speech that crossed an answer on the way has its words in the turn before its own.
+    const last = speech.length === pieces ? lastSpoken : turn;
+    if (wordsAreWhole && !interrupterUnknown && last.settledBy(laterSpeechAt ?? now)) return true;
 
     // By now every word of the speech that this turn answered has come, and the question is where to.
-    const lastSpoken = turns.findLast((one) => one.heard || this.#speechOf(one).length > 0) ?? turn;
     const completeAt = since(lastSpoken) + LATE_TRANSCRIPT_MS;
     // Words that lag may be stuck in a link that has died unnoticed.
     const trusted = punctual ?? turn.endedAt !== undefined;

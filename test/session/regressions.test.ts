@@ -124,3 +124,26 @@ test("a stream that is asked for twice is reported as started once", async () =>
   await scene.until(() => scene.said("agent").length === 1);
   expect(textsIn(scene.model).join().split("The earlier call")).toHaveLength(2);
 });
+
+test("a turn and the handle that trails it are one commit, and neither waits past a drop", async () => {
+  const scene = await new Scene({ script: () => "A long enough answer." }).start();
+  const { object } = scene.world.session(scene.call.sessionId);
+  await scene.pass(1000);
+  const before = object.commits;
+  await scene.ask("one");
+  await scene.pass(1000);
+  expect(object.commits - before).toBe(1);
+  scene.model.drop();
+  await scene.pass(1000);
+  expect(scene.model.resumed).toBe(true);
+
+  const stop = scene.world.simulator.on((event) => {
+    if (event.type !== "sent" || !JSON.stringify(event.frame).includes("turnComplete")) return;
+    stop();
+    event.connection.drop();
+  });
+  await scene.ask("two");
+  await scene.pass(5000);
+  expect(scene.said("agent")).toHaveLength(2);
+  expect(scene.events.filter(({ type }) => type === "answer.cut")).toEqual([]);
+});
