@@ -11,7 +11,10 @@ const PAUSE = silence(600);
 /** Each interruption asks for the slow tool again, and so prepares the next. */
 async function interrupt(probe: Probe): Promise<number> {
   probe.sendAudio(PAUSE);
+  // ADK passes on no audio while a tool runs, so sound is waited for only briefly.
+  const speaking = probe.when("caller got audio", undefined, 300);
   if ((await probe.when("model sent call")) === Infinity) return Infinity;
+  await speaking;
   // Long enough for the tool to have begun.
   await sleep(3);
   const told = probe.when("caller got interruption");

@@ -3,11 +3,11 @@
  * for the whole process, so targets take turns, in the order A B B A, which cancels a steady drift.
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Simulator } from "../../src/simulator/index.ts";
+import { silence, type Simulator } from "../../src/simulator/index.ts";
 import { atMost, figure, percentile, type Row, sum, times } from "../rig/figures.ts";
 import { Microphone } from "../rig/microphone.ts";
 import { type Flight, flightMs, Probe, trackAudio } from "../rig/probe.ts";
-import { cpuMs, residentMb } from "../rig/process.ts";
+import { cpuMs } from "../rig/process.ts";
 import type { Measure } from "../rig/rig.ts";
 import { holdline, passThrough, type Target } from "../rig/targets.ts";
 import { lasting } from "../script.ts";
@@ -21,7 +21,6 @@ interface Window {
   cpuMs: number;
   frames: number;
   roundTripsMs: number[];
-  grownMb: number;
 }
 
 export const load: Measure = async ({ stack, quick, peers }) => {
@@ -65,17 +64,14 @@ export const load: Measure = async ({ stack, quick, peers }) => {
     figure("50 calls: the pass-through's round trip, p99 (ms)", roundTripMs(floor, 99)),
   ];
   for (const peer of peers) {
-    const perCallMb = Math.max(...windows.get(peer)!.map((one) => one.grownMb)) / CALLS;
     rows.push(
       ...compare(peer).map(([name, value]) => figure(`${peer.name}: 50 calls: ${name}`, value)),
-      figure(`${peer.name}: 50 calls: resident memory gained per call (MB)`, perCallMb),
     );
   }
   return rows;
 };
 
 async function carry(simulator: Simulator, target: Target, windowMs: number): Promise<Window> {
-  const residentBeforeMb = residentMb(target.pid);
   const probes = await Promise.all(times(CALLS, () => Probe.dial(simulator, target)));
   const tracks = probes.map(trackAudio);
   const microphones = await Promise.all(probes.map(startTalking));
@@ -84,7 +80,6 @@ async function carry(simulator: Simulator, target: Target, windowMs: number): Pr
   const [from, cpuBeforeMs] = [performance.now(), cpuMs(target.pid)];
   await sleep(windowMs);
   const [to, cpuAfterMs] = [performance.now(), cpuMs(target.pid)];
-  const grownMb = residentMb(target.pid) - residentBeforeMb;
 
   const within = (flights: Flight[]) =>
     flights.filter(({ sentAt }) => from <= sentAt && sentAt < to);
@@ -101,7 +96,7 @@ async function carry(simulator: Simulator, target: Target, windowMs: number): Pr
     (flight, index) => flightMs(flight) + flightMs(up[index % up.length]!),
   );
   const frames = up.length + down.length;
-  return { cpuMs: cpuAfterMs - cpuBeforeMs, frames, roundTripsMs, grownMb };
+  return { cpuMs: cpuAfterMs - cpuBeforeMs, frames, roundTripsMs };
 }
 
 /** First answers differ in length, so that turns end, and commit, evenly through any window. */
@@ -109,6 +104,8 @@ async function startTalking(probe: Probe, index: number): Promise<Microphone> {
   await sleep(index * 3);
   const microphone = new Microphone(probe);
   probe.on("model ended turn", () => setTimeout(() => void microphone.say(QUESTION), 100));
-  probe.line.sendText(`talk ${200 * (index + 1)}`);
+  await microphone.say(`talk ${200 * (index + 1)}`);
+  // Sent at once, the pause that ends the question need not be waited for.
+  probe.sendAudio(silence(500));
   return microphone;
 }

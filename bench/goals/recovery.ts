@@ -1,6 +1,6 @@
 /** How long a call is without a model after a fault or a handoff. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Simulator } from "../../src/simulator/index.ts";
+import type { Connection, Simulator } from "../../src/simulator/index.ts";
 import { atMost, figure, percentile, times } from "../rig/figures.ts";
 import { Microphone } from "../rig/microphone.ts";
 import { Probe } from "../rig/probe.ts";
@@ -72,13 +72,21 @@ export const objectReset: Measure = async ({ stack, quick }) => {
   return [atMost(SETUP_MS + 250, "object reset: until speech flows again, p95 (ms)", p95)];
 };
 
+/** A connection that is replaced at once does not count, so the figure is that of the last one. */
 function transfer(knowing: string): Trial<Line> {
   return async (probe, microphone) => {
+    const knewAt = new Map<Connection, number>();
+    const look = (at: number) => {
+      const { link } = probe;
+      if (knewAt.has(link) || !link.mentions("You are second")) return;
+      if (link.mentions(knowing)) knewAt.set(link, at);
+    };
     void microphone.say("transfer");
     const askedAt = await probe.must("model sent call");
-    const arrived = () => probe.link.mentions("You are second") && probe.link.mentions(knowing);
-    const moments = [probe.when("model ready", arrived), probe.when("model got frame", arrived)];
-    return (await Promise.race(moments)) - askedAt;
+    probe.on("model ready", look).on("model got frame", look);
+    await probe.when("model ready");
+    await sleep(2 * SETUP_MS);
+    return (knewAt.get(probe.link) ?? Infinity) - askedAt;
   };
 }
 

@@ -32,7 +32,7 @@ interface Outcome extends Plan {
 }
 
 export const rotation: Measure = async ({ stack, quick, peers }) => {
-  const own = await runCalls(stack.simulator, holdline(stack), quick ? 1 : 5);
+  const own = await runCalls(stack.simulator, holdline(stack), ["spoken", "typed"], quick ? 1 : 5);
   const rows = [
     atMost(30, "goAway: reply delay added to speech, p95 (ms)", addedMs(own, "spoken")),
     atMost(SETUP_MS + 50, "goAway: reply delay added to text, p95 (ms)", addedMs(own, "typed")),
@@ -43,14 +43,14 @@ export const rotation: Measure = async ({ stack, quick, peers }) => {
     throw new Error("A call ended before it had changed its connection, so its cost is unknown.");
   }
   for (const peer of peers) {
-    const calls = await runCalls(stack.simulator, peer, quick ? 1 : 2);
+    // LiveKit answers no typed message on this model, with or without a `goAway`.
+    const calls = await runCalls(stack.simulator, peer, ["spoken"], quick ? 1 : 2);
     const warned = calls.filter((call) => call.warned);
     const damaged = (some: Outcome[]) =>
       some.filter(({ cut, garbled }) => cut + garbled > 0).length;
     const control = calls.filter((call) => !call.warned);
     rows.push(
       figure(`${peer.name}: goAway, delay added to speech, p95 (ms)`, addedMs(calls, "spoken")),
-      figure(`${peer.name}: goAway, delay added to text, p95 (ms)`, addedMs(calls, "typed")),
       figure(`${peer.name}: goAway, calls of ${warned.length} cut or garbled`, damaged(warned)),
       figure(`${peer.name}: no goAway, calls of ${control.length} likewise`, damaged(control)),
     );
@@ -67,12 +67,17 @@ function addedMs(calls: Outcome[], kind: Plan["input"]): number {
   return p95(true) - p95(false);
 }
 
-async function runCalls(simulator: Simulator, target: Target, rounds: number): Promise<Outcome[]> {
+async function runCalls(
+  simulator: Simulator,
+  target: Target,
+  inputs: Plan["input"][],
+  rounds: number,
+): Promise<Outcome[]> {
   const round = (number: number) =>
-    times(40, async (index) => {
+    times(20 * inputs.length, async (index) => {
       await sleep(index * 25);
-      const input = index % 2 ? "spoken" : "typed";
-      const plan = { input, warned: index % 4 < 2, seed: number * 100 + index } as const;
+      const input = inputs[index % inputs.length]!;
+      const plan = { input, warned: index % 4 < 2, seed: number * 100 + index };
       return converse(await Probe.dial(simulator, target), plan);
     });
   return (await inTurn(rounds, (number) => Promise.all(round(number)))).flat();
@@ -95,7 +100,9 @@ async function converse(probe: Probe, plan: Plan): Promise<Outcome> {
     if (!microphone) probe.line.sendText(words);
     const askedAt = (await microphone?.say(words)) ?? performance.now();
     const answeredAt = await began;
-    outcome.slowestReplyMs = Math.max(outcome.slowestReplyMs, answeredAt - askedAt);
+    // A turn with no answer has no delay, and is counted below as lost.
+    if (answeredAt < Infinity)
+      outcome.slowestReplyMs = Math.max(outcome.slowestReplyMs, answeredAt - askedAt);
     probe.on("caller got interruption", interrupted);
     if ((await received) < Infinity)
       await sleep(Math.max(0, answeredAt + WORDS_MS - performance.now()));

@@ -20,6 +20,8 @@ setLogLevel(LogLevel.ERROR);
 class ResumableGemini extends Gemini {
   override connect(request: LlmRequest) {
     request.liveConnectConfig.sessionResumption ??= {};
+    // Its default of false is sent as a field, which this model refuses.
+    delete request.liveConnectConfig.enableAffectiveDialog;
     return super.connect(request);
   }
 }

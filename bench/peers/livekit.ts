@@ -5,6 +5,7 @@ import { Behavior } from "@google/genai";
 import { initializeLogger, llm, voice } from "@livekit/agents";
 import { realtime } from "@livekit/agents-plugin-google";
 import { AudioFrame } from "@livekit/rtc-node";
+import { WebSocket } from "ws";
 import { z } from "zod";
 import { INPUT_RATE, OUTPUT_RATE } from "../../src/audio/pcm.ts";
 import type { Ear } from "../rig/targets.ts";
@@ -12,6 +13,12 @@ import { instructionFor, MODEL, SLOW_TOOL_MS } from "../script.ts";
 import { serve } from "./serve.ts";
 
 initializeLogger({ pretty: false, level: "silent" });
+
+// The plugin closes its socket with no code, and fails when the simulator's answer has none either.
+const close = Reflect.get(WebSocket.prototype, "close");
+WebSocket.prototype.close = function (code = 1000, reason) {
+  close.call(this, code, reason);
+};
 
 class Input extends voice.AudioInput {
   #frames!: { enqueue(frame: AudioFrame): void };
@@ -53,6 +60,7 @@ class Output extends voice.AudioOutput {
   }
 
   clearBuffer(): void {
+    if (this.#seconds > 0) this.#caller.interrupted();
     this.#finish(true);
   }
 
@@ -90,8 +98,10 @@ await serve(async (tag, caller) => {
     llm: new realtime.RealtimeModel({
       model: MODEL,
       apiKey: process.env.GEMINI_API_KEY,
-      // While a blocking tool runs, the plugin discards the caller's audio.
-      toolBehavior: Behavior.NON_BLOCKING,
+      // Blocking tools make it discard the caller's audio, and with the others a handoff can be lost.
+      toolBehavior: process.argv.includes("--non-blocking")
+        ? Behavior.NON_BLOCKING
+        : Behavior.BLOCKING,
     }),
     // The model finds the turns, so nothing local needs to listen, or to wait for an echo canceller.
     vad: null,
@@ -102,9 +112,6 @@ await serve(async (tag, caller) => {
   const input = new Input();
   session.input.audio = input;
   session.output.audio = new Output(caller);
-  session.on(voice.AgentSessionEventTypes.UserStateChanged, ({ newState }) => {
-    if (newState === "speaking") caller.interrupted();
-  });
   await session.start({ agent: firstAgent(tag) });
   return {
     sendAudio: (pcm) => input.push(pcm),

@@ -8,8 +8,3 @@ export function cpuMs(pid: number): number {
   const stats = readdirSync(tasks).map((id) => readFileSync(`${tasks}/${id}/schedstat`, "utf8"));
   return sum(stats.map((stat) => parseInt(stat))) / 1e6;
 }
-
-export function residentMb(pid: number): number {
-  const status = readFileSync(`/proc/${pid}/status`, "utf8");
-  return (Number(/VmRSS:\s*(\d+)/.exec(status)?.[1]) * 1024) / 1e6;
-}

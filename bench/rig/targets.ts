@@ -4,12 +4,13 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { LiveServerMessage } from "@google/genai";
 import { type Call, connect } from "holdline/client";
 import { WebSocket } from "ws";
 import type { RunConfig } from "../../src/protocol/run-config.ts";
 import type { Stack } from "../../src/testing/stack.ts";
-import { instructionFor, MODEL } from "../script.ts";
+import { instructionFor, MODEL, SETUP_MS } from "../script.ts";
 import { BENCH } from "./rig.ts";
 
 export interface Ear {
@@ -84,7 +85,11 @@ function bareSetup(tag: string): object {
   };
 }
 
-const PEERS = { ADK: "adk.ts", LiveKit: "livekit.ts" };
+const PEERS: [name: string, file: string, ...flags: string[]][] = [
+  ["ADK", "adk.ts"],
+  ["LiveKit", "livekit.ts"],
+  ["LiveKit, non-blocking", "livekit.ts", "--non-blocking"],
+];
 
 /** Each runs in its own process, behind the socket of `peers/serve.ts`, and ends with this one. */
 export function startPeers(stack: Stack): Promise<Target[]> {
@@ -93,8 +98,8 @@ export function startPeers(stack: Stack): Promise<Target[]> {
     throw new Error("The peers are not installed. Run: npm ci --prefix bench/peers");
   }
   const { GEMINI_API_KEY, GOOGLE_GEMINI_BASE_URL } = stack.env;
-  const start = async ([name, file]: [string, string]): Promise<Target> => {
-    const child = fork(join(folder, file), {
+  const start = async ([name, file, ...flags]: (typeof PEERS)[number]): Promise<Target> => {
+    const child = fork(join(folder, file), flags, {
       env: { GEMINI_API_KEY, GOOGLE_GEMINI_BASE_URL },
       execArgv: [],
       stdio: ["ignore", "ignore", "inherit", "ipc"],
@@ -104,12 +109,14 @@ export function startPeers(stack: Stack): Promise<Target[]> {
     child.channel?.unref();
     return { name, pid: child.pid!, dial: (tag, ear) => dialPeer(port as number, tag, ear) };
   };
-  return Promise.all(Object.entries(PEERS).map(start));
+  return Promise.all(PEERS.map(start));
 }
 
 async function dialPeer(port: number, tag: string, ear: Ear): Promise<Line> {
   const socket = await openSocket(`ws://127.0.0.1:${port}/${tag}`);
   socket.on("message", (data: Buffer, isAudio) => (isAudio ? ear.audio(data) : ear.interrupted()));
+  // LiveKit dials again once it has learnt its tools, and is not timed until it has settled.
+  await sleep(4 * SETUP_MS);
   const send = (data: Uint8Array | string) => socket.send(data);
   return { sendAudio: send, sendText: send, end: () => socket.close(1000) };
 }
