@@ -102,7 +102,12 @@ function followUp(turn: Turn): Reply {
 }
 
 export const script: Script = (turn) => {
-  if (turn.text) return act(turn, turn.text);
+  // A rebuilt session still shows the request that a late result has already answered.
+  const request = turn.context.findLast(
+    (entry) => "text" in entry && entry.text === turn.lastMessage,
+  );
+  const answered = turn.results.length > 0 && request?.kind === "typed" && request.seed;
+  if (turn.text && !answered) return act(turn, turn.lastMessage);
   if (turn.unintelligible)
     return "I am a simulator and cannot understand a real voice. Please type.";
   const news = [...turn.results.map(describeResult), ...turn.notes.map(describeUpdate)];
