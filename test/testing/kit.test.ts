@@ -174,6 +174,23 @@ describe("checkAction", () => {
     expect((await check(declare)).failures).toContainEqual(expect.stringMatching(failure));
   });
 
+  it("gives each case a new user, where the user is the object", async () => {
+    const [joined, users] = [new Set<string>(), Array.from({ length: 99 }, (_, n) => `user ${n}`)];
+    const join = action({
+      name: "join",
+      description: "Join.",
+      object: (_, { userId }) => userId,
+      honoursKeysForHours: 1,
+      run: (_, { userId }) => joined.add(userId).size,
+    });
+    const { cases, failures } = await checkAction(join, {
+      userId: () => users.pop()!,
+      args: () => ({}),
+      effects: (_, userId) => Number(joined.has(userId)),
+    });
+    expect([failures, joined.size]).toEqual([[], cases.length]);
+  });
+
   it("refuses arguments that name one object twice", async () => {
     await expect(check(lookupIn, () => "same")).rejects.toThrow(/must name a new object/);
   });

@@ -10,7 +10,7 @@ it("survives kill -9 at each step of a handoff, and passes no drill that it shou
   const { userId, handoff, write } = plan as unknown as DrillPlan;
   const doubling: DrillPlan["write"] = {
     ...write!,
-    effects: async (args, services) => 2 * (await write!.effects(args, services)),
+    effects: async (...given) => 2 * (await write!.effects(...given)),
   };
   const names = ["lost-response", "killed-handoff"];
   const report = await runDrills({ config, names, plan: { userId, handoff, write: doubling } });

@@ -18,13 +18,13 @@ export interface DrillCall<Services = LocalServices> {
 
 export interface DrillAction<Services = LocalServices> extends DrillCall<Services> {
   /** How many effects stand, by the destination's own records. One that was undone does not. */
-  effects(args: JsonObject, services: Services): number | Promise<number>;
+  effects(args: JsonObject, services: Services, userId: string): number | Promise<number>;
 }
 
 /** The default export of `local/drills.ts`, beside the gateway's entry file. */
 export interface DrillPlan<Services = LocalServices> {
-  /** Whom the drills call as. */
-  userId?: string;
+  /** Whom the drills call as. Where the user is the object, a function gives each drill a new one. */
+  userId?: string | (() => string);
   /** Variables and secrets for the Workers. The drills read neither `.dev.vars` nor the environment. */
   env?: Record<string, string | undefined>;
   /** The app's own `prices`, if it has any. */
@@ -42,7 +42,7 @@ const Call = z.strictObject({ agent: Name.optional(), tool: Name, args: Callback
 const Counted = Call.extend({ effects: Callback });
 
 const Plan = z.strictObject({
-  userId: Text.optional(),
+  userId: z.union([Text, Callback]).optional(),
   env: z.record(z.string(), z.string().optional()).optional(),
   prices: z.record(z.string(), z.unknown()).optional(),
   handoff: z.strictObject({ from: Name, to: Name }).optional(),

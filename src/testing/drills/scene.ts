@@ -60,6 +60,7 @@ export class Scene {
   /** The approvals that this scene has given as an operator. */
   readonly approvals = new Set<string>();
   readonly seen = { recoveries: 0, failedRecoveries: 0, orphans: 0, undoneTasks: 0 };
+  readonly #userId: string;
   readonly #earlierLinks: number;
   readonly #cleanups: (() => void)[] = [];
 
@@ -68,6 +69,7 @@ export class Scene {
     this.network = network;
     this.spans = spans;
     this.plan = plan;
+    this.#userId = typeof plan.userId === "function" ? plan.userId() : (plan.userId ?? "demo");
     this.#earlierLinks = stack.simulator.connections.length;
   }
 
@@ -97,7 +99,7 @@ export class Scene {
     tenant: Tenant,
     request: Partial<z.input<typeof SessionRequest>> = {},
   ): Promise<Party> {
-    const body = { userId: this.plan.userId ?? "demo", ...request };
+    const body = { userId: this.#userId, ...request };
     const session = await tenant.api.call<CreatedSession>("POST /v1/sessions", body);
     const relay = new Relay();
     this.defer(() => relay.close());
@@ -121,7 +123,7 @@ export class Scene {
 
   async target(planned: DrillAction): Promise<Target> {
     const call = await this.callOf(planned);
-    const effects = async () => planned.effects(call.args, this.stack.services);
+    const effects = async () => planned.effects(call.args, this.stack.services, this.#userId);
     if ((await effects()) !== 0) {
       throw new Error(`${call.name} has had an effect already. args() must name a new object.`);
     }

@@ -16,9 +16,9 @@ export interface ActionCheck<Args> extends Pick<TestWorldOptions, "env" | "fetch
   /** Arguments for a business object that nothing has been done to. It is called for each case. */
   args(): Args | Promise<Args>;
   /** How many effects the destination's own records show for those arguments. */
-  effects(args: Args): number | Promise<number>;
-  /** Whom `authorize` must allow. */
-  userId?: string;
+  effects(args: Args, userId: string): number | Promise<number>;
+  /** Whom `authorize` must allow. Where the user is the object, a function gives each case a new one. */
+  userId?: string | (() => string);
 }
 
 export interface CaseResult {
@@ -71,17 +71,18 @@ async function runCase<Args extends JsonObject>(
   plot: Case,
   mustHappen: boolean,
 ): Promise<CaseResult> {
-  const args = await check.args();
-  if ((await check.effects(args)) !== 0) {
+  const { userId: who = "user-1" } = check;
+  const [userId, args] = [typeof who === "string" ? who : who(), await check.args()];
+  if ((await check.effects(args, userId)) !== 0) {
     const message = `${JSON.stringify(args)} already has an effect. Each call of args() must name a new object.`;
     throw new HoldlineError("invalid_config", message);
   }
   const world = worldOf(action, check, plot);
   try {
-    await play(world, plot, command({ name: action.name, args }), check.userId);
+    await play(world, plot, command({ name: action.name, args }), userId);
     await world.wait(HOUR_MS + (action.settlesWithinSeconds ?? 0) * SECOND_MS);
     const { status, reason } = (await world.actions()).at(-1) ?? {};
-    const effects = await check.effects(args);
+    const effects = await check.effects(args, userId);
     const allowed = mustHappen ? [1] : status && ALLOWED[status];
     const result = { name: plot.name, status, effects };
     if (status && allowed?.includes(effects)) return result;
@@ -110,7 +111,7 @@ function worldOf(action: Action, options: TestWorldOptions, plot: Case): TestWor
   return world;
 }
 
-async function play(world: TestWorld, plot: Case, words: string, userId?: string): Promise<void> {
+async function play(world: TestWorld, plot: Case, words: string, userId: string): Promise<void> {
   const dial = () => world.call({ userId, taskId: "check" });
   const ask = async (call: TestCall) => {
     await call.say(words);
