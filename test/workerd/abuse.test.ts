@@ -116,6 +116,25 @@ const ABUSES: [what: string, code: ErrorCode, frames: Iterable<Frame>][] = [
 ];
 
 describe.concurrent("a call", () => {
+  it.for([
+    ["its object is reset", shared, (caller: Caller) => caller.reset()],
+    ["workerd is killed", killed, () => killed.stack.killWorkerd()],
+  ] as const)("that is abandoned is closed by alarm after %s", async ([, gateway, crash]) => {
+    const own = await gateway.to(model);
+    const caller = await Caller.dial(own, { timeouts: { callerGoneSeconds: 3 } });
+    await caller.ask("hello");
+    caller.call.leave();
+    await vi.waitUntil(async () => (await caller.view()).transport.caller === null, PATIENTLY);
+    await crash(caller);
+
+    await untilReleased(own, caller.session.id);
+    expect(caller.link.open).toBe(false);
+    expect((await caller.view()).report).toMatchObject({
+      reason: "abandoned",
+      error: { code: "caller_gone" },
+    });
+  });
+
   it.for(ABUSES)("refuses %s with %s", async ([, code, frames]) => {
     const caller = await midCall(async (abuser) => {
       const last = { type: "bye", reason: "refused", error: { code } };
@@ -196,25 +215,6 @@ describe.concurrent("a call", () => {
         link.sendRaw(frame);
     });
     expect(caller.links).toHaveLength(1);
-  });
-
-  it.for([
-    ["its object is reset", shared, (caller: Caller) => caller.reset()],
-    ["workerd is killed", killed, () => killed.stack.killWorkerd()],
-  ] as const)("that is abandoned is closed by alarm after %s", async ([, gateway, crash]) => {
-    const own = await gateway.to(model);
-    const caller = await Caller.dial(own, { timeouts: { callerGoneSeconds: 3 } });
-    await caller.ask("hello");
-    caller.call.leave();
-    await vi.waitUntil(async () => (await caller.view()).transport.caller === null, PATIENTLY);
-    await crash(caller);
-
-    await untilReleased(own, caller.session.id);
-    expect(caller.link.open).toBe(false);
-    expect((await caller.view()).report).toMatchObject({
-      reason: "abandoned",
-      error: { code: "caller_gone" },
-    });
   });
 
   it("whose caller vanishes in the same crash is closed by alarm too", async () => {

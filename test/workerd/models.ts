@@ -44,12 +44,13 @@ export async function startModel(spec: ModelSpec = {}): Promise<Model> {
   const credential = `M${started++}`;
   const pair = serviceAccount ? newKeyPair() : undefined;
   const secret = pair?.privateKey ?? randomUUID();
-  const { simulator, url, close } = await startSimulator({
+  const server = await startSimulator({
     ...options,
     apiKeys: [secret],
     serviceAccounts: pair ? { [ACCOUNT]: pair.publicKey } : {},
   });
-  afterAll(close);
+  afterAll(() => server.close());
+  const { simulator, url } = server;
 
   const account = { client_email: ACCOUNT, project_id: "shop", token_uri: `${url}/token` };
   const proof = pair

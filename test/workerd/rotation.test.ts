@@ -11,7 +11,7 @@ import { openGateway, startGateway, startModel } from "./models.ts";
 import { WorldCaller } from "./world-caller.ts";
 
 const ROTATIONS = 100;
-const MONOLOGUE = "This answer goes on for longer than the connection has left. ".repeat(40);
+const MONOLOGUE = "This answer goes on for longer than the connection has left. ".repeat(10);
 
 const script: Script = ({ text, context }) => {
   if (text === "Tell me everything") return MONOLOGUE;

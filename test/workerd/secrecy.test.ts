@@ -58,7 +58,7 @@ async function callThatGoesWrong(route: Route): Promise<Caller> {
   const caller = await Caller.dial(route);
   const quoting = (start: string, handle = simulator.handles.at(-1)) =>
     `${start} key=${simulator.accessTokens.at(-1) ?? route.secret} "${handle}"`;
-  const faults = [
+  const faults: (() => unknown)[] = [
     () => caller.link.close({ code: 1011, reason: quoting("Internal error") }),
     () => caller.link.close({ code: 1007, reason: quoting("API key not valid") }),
     () => caller.reset(),

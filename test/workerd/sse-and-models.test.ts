@@ -4,7 +4,14 @@ import { z } from "zod";
 import { agent, defineApp, tool } from "../../src/index.ts";
 import type { Platform } from "../../src/protocol/model.ts";
 import type { RunConfig } from "../../src/protocol/run-config.ts";
-import { type Script, silence, speak, textOf, transcribe } from "../../src/simulator/index.ts";
+import {
+  type Reply,
+  type Script,
+  silence,
+  speak,
+  textOf,
+  transcribe,
+} from "../../src/simulator/index.ts";
 import { WorldCaller } from "./world-caller.ts";
 
 const STOCK: Record<string, number> = { kettle: 0, toaster: 3 };
@@ -33,7 +40,7 @@ const app = defineApp({
 });
 
 /** Counts two items at once, and then asks the price of whichever is in stock. */
-const script: Script = ({ text, results, instruction }) => {
+const script: Script = ({ text, results, instruction }): Reply => {
   if (text === "Manager" && instruction.startsWith("Help")) {
     return { call: { name: "transfer_to_agent", args: { agent_name: "back" } } };
   }
