@@ -43,8 +43,9 @@ async function prepareSecrets(options: SecretsOptions): Promise<void> {
     changes.map(({ name, status }) => ({ worker: role, name, status })),
   );
   const named = options.rotate ?? options.retire;
-  if (named !== undefined && !secrets.some(({ name }) => name === named)) {
-    throw new HoldlineError("not_found", "Neither Worker has a secret of that name.");
+  // Without the old files, a rotation would quietly replace every key in use.
+  if (named !== undefined && !plans.some(({ stored }) => stored[named])) {
+    throw new HoldlineError("not_found", "Neither file in .secrets/ has a secret of that name.");
   }
   for (const { secretsFile, changes } of plans) {
     write(secretsFile, Object.fromEntries(changes.map(({ name, value }) => [name, value])));
@@ -68,7 +69,7 @@ async function plan(worker: ProjectWorker, options: SecretsOptions) {
   const names = new Set([...(config.secrets?.required ?? []), ...Object.keys(stored)]);
   if (worker.role === "gateway") names.add(modelSecret(config.vars, names));
   const changes = [...names].map((name) => ({ name, ...change(name, stored[name], options) }));
-  return { ...worker, changes };
+  return { ...worker, stored, changes };
 }
 
 /** No config can require it, since its name depends on the platform. */

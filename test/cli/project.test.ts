@@ -105,6 +105,7 @@ describe("secrets", () => {
   it("keeps the old value behind the new until it is retired", async () => {
     const { secrets, stored } = await project("rotating");
     const name = "HOLDLINE_SEALING_SECRET";
+    await expect(secrets("--rotate", name)).rejects.toThrow(/Neither file/);
     await secrets();
     const before = stored("ledger");
     await secrets("--rotate", name);
@@ -113,7 +114,6 @@ describe("secrets", () => {
     expect(fresh).not.toBe(old);
     await secrets("--retire", name);
     expect(stored("ledger")).toEqual({ ...before, [name]: fresh });
-    await expect(secrets("--rotate", "HOLDLINE_TYPO_SECRET")).rejects.toThrow(/Neither Worker/);
   });
 
   it("asks for a service account on Vertex", async () => {
