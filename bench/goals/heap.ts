@@ -1,7 +1,9 @@
 /** What a call holds between turns: its objects and their buffers, after a full collection. */
+import { execFile } from "node:child_process";
 import { on, once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { join } from "node:path";
+import { promisify } from "node:util";
 import { WebSocket } from "ws";
 import { silence, speak } from "../../src/simulator/index.ts";
 import type { Stack } from "../../src/testing/stack.ts";
@@ -10,7 +12,7 @@ import { framesOf } from "../rig/microphone.ts";
 import { Probe } from "../rig/probe.ts";
 import { HURRIED, type Measure, withOwnStack } from "../rig/rig.ts";
 import { holdline } from "../rig/targets.ts";
-import { TURNS_PER_MINUTE, VirtualCall } from "../rig/virtual-call.ts";
+import { TURNS_PER_MINUTE } from "../rig/virtual-call.ts";
 
 const GOAL_MB = 0.5;
 /** "Flat" is taken as a tenth of the allowance. */
@@ -18,11 +20,12 @@ const FLAT_MB = GOAL_MB / 10;
 
 export const heap: Measure = async ({ quick }) => {
   const inspectorPort = await freePort();
-  const workerdMb = await withOwnStack({ inspectorPort }, (stack) =>
-    marginalMb(stack, inspectorPort, quick ? 10 : 40),
-  );
   const frameMs = quick ? 100 : 20;
-  const [earlyMb, lateMb] = [await retainedMb(1, frameMs), await retainedMb(120, frameMs)];
+  const [workerdMb, earlyMb, lateMb] = await Promise.all([
+    withOwnStack({ inspectorPort }, (stack) => marginalMb(stack, inspectorPort, quick ? 10 : 40)),
+    retainedMb(1, frameMs),
+    retainedMb(120, frameMs),
+  ]);
   return [
     atMost(GOAL_MB, "heap per call at minute 1, by workerd's inspector (MB)", workerdMb),
     figure("heap per call at minute 1, in the World on Node (MB)", earlyMb),
@@ -95,26 +98,11 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-/** The simulator and the client share this heap, so a session weighs what its crash sets free. */
 async function retainedMb(minutes: number, frameMs: number): Promise<number> {
-  const virtual = await VirtualCall.open();
-  await virtual.converse(minutes, frameMs);
-  const host = virtual.world.session(virtual.call.sessionId);
-  const instance = new WeakRef(host.object.instance);
-  const before = await collectedBytes();
-  host.crash();
-  const after = await collectedBytes();
-  if (instance.deref())
-    throw new Error("Something still holds the session, so it was not weighed.");
-  await virtual.end();
-  return (before - after) / 1e6;
-}
-
-async function collectedBytes(): Promise<number> {
-  for (let pass = 0; pass < 3; pass++) {
-    await nextTurn();
-    globalThis.gc!();
-  }
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  return heapUsed + arrayBuffers;
+  // V8 would otherwise free the code of idle functions along with the session.
+  const flags = [...process.execArgv, "--expose-gc", "--no-flush-bytecode"];
+  const file = join(import.meta.dirname, "weigh-session.ts");
+  const command = [...flags, file, String(minutes), String(frameMs)];
+  const { stdout } = await promisify(execFile)(process.execPath, command, { timeout: 300_000 });
+  return Number(stdout) / 1e6;
 }
