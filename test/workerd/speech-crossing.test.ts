@@ -10,7 +10,7 @@ import { FRAME_BYTES, script, wordsOf } from "./speaker.ts";
 import { WorldCaller } from "./world-caller.ts";
 
 const app = defineApp({ agents: [agent({ name: "front", instruction: "Help." })] });
-const WORDS = ["a1 a2", "b1 b2", "c1 c2"] as const;
+const WORDS = ["a1 a2", "b1 b2 b3 b4", "c1 c2"] as const;
 const LATENCY_MS = 100;
 /** The last words start before the model answers, while its answer is on the way, and after. */
 const PAUSES_MS = [0, 100, 400];
