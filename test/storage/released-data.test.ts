@@ -1,0 +1,92 @@
+/** Data that any release has stored must open, whole, in every later one. */
+import { globSync, readFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import type { Receipt } from "../../src/index.ts";
+import { MIGRATIONS } from "../../src/session/schema.ts";
+import { migrate } from "../../src/storage/migrations.ts";
+import { NodeSql } from "../../src/testing/node-runtime.ts";
+import { type Fixture, load, storedWorld } from "./stored-world.ts";
+
+const paths = globSync("test/fixtures/storage-*.json");
+
+function open(fixture: Fixture) {
+  const { world, refunds } = storedWorld({ seed: 2, startMs: fixture.savedAt });
+  world.directory.object.erase();
+  world.directory.crash();
+  load(world.directory.object.sql, fixture.directory);
+  load(world.admission!.object.sql, fixture.admission);
+  for (const { id, dump } of [fixture.closed, fixture.open])
+    load(world.session(id).object.sql, dump);
+  for (const { address, dump } of fixture.ledgers) load(world.ledger(address).object.sql, dump);
+  return { world, refunds, clock: world.clock };
+}
+
+test("there is a fixture", () => {
+  expect(paths).not.toEqual([]);
+});
+
+describe.each(paths)("%s", (path) => {
+  const fixture = JSON.parse(readFileSync(path, "utf8")) as Fixture;
+
+  test("has its journals, key, indexes and lease", async () => {
+    const { world, clock } = open(fixture);
+    for (const { id, journal } of [fixture.closed, fixture.open]) {
+      const page = await clock.wait(world.session(id).stub().events({ after: 0, limit: 1000 }));
+      expect(page.events.slice(0, journal.length)).toMatchObject(journal);
+    }
+    const directory = world.directory.stub();
+    expect((await clock.wait(directory.authenticate(fixture.apiKey, "read"))).key.name).toBe(
+      "desk",
+    );
+    const { taskId, metadata } = await clock.wait(directory.getSession(fixture.closed.id));
+    expect(metadata).toEqual({ plan: "gold" });
+    expect((await clock.wait(directory.getTask(taskId))).actions).toMatchObject([
+      { status: "succeeded" },
+    ]);
+    const { leases } = await clock.wait(world.admission!.stub().inspect());
+    expect(leases).toMatchObject([{ sessionId: fixture.open.id }]);
+  });
+
+  test("does not repeat a refund that it has made", async () => {
+    const { world, refunds, clock } = open(fixture);
+    const call = await clock.wait(world.connect(await clock.wait(world.createSession())));
+    call.sendText("refund small");
+    await clock.runUntil(() => call.view.receipts.length > 0);
+    const replayed: Partial<Receipt> = { status: "succeeded", replay: true, result: { number: 1 } };
+    expect([call.view.receipts, refunds]).toMatchObject([[replayed], []]);
+  });
+
+  test("goes on with the open call: its handle, its words and its approval", async () => {
+    const { world, refunds, clock } = open(fixture);
+    const call = await clock.wait(world.connect(fixture.open.id));
+    await clock.advance(3000);
+    const { connections } = world.simulator;
+    expect(connections[0]?.setup?.sessionResumption?.handle).toBe(fixture.handle);
+    expect(connections.at(-1)?.mentions("hello")).toBe(true);
+
+    const { reference: actionId = "", approval } = call.view.receipts[0]!;
+    const decision = { actionId, approvalId: approval!.id, approved: true, by: "desk" };
+    await clock.wait(world.ledger(fixture.ledgers[1]!.address).stub().decide(decision));
+    await clock.runUntil(() => call.view.receipts[0]?.status === "succeeded");
+    expect(refunds).toEqual(["large"]);
+  });
+});
+
+describe("a migration", () => {
+  test("that fails leaves the data as it was", () => {
+    const sql = new NodeSql();
+    migrate(sql, MIGRATIONS);
+    expect(() => migrate(sql, [...MIGRATIONS, ["DROP TABLE journal", "NOT SQL"]])).toThrow(
+      /syntax/,
+    );
+    expect(sql.run("SELECT * FROM journal")).toEqual([]);
+  });
+
+  test("from a newer release is refused with a code", () => {
+    const sql = new NodeSql();
+    migrate(sql, [...MIGRATIONS, ["CREATE TABLE newer (id INTEGER)"]]);
+    expect(() => migrate(sql, MIGRATIONS)).toThrow(
+      expect.objectContaining({ code: "storage_too_new" }),
+    );
+  });
+});
