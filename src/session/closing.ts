@@ -93,6 +93,10 @@ export class Closing {
     const { record } = store;
     actions.suspend();
     if (store.dirty) store.commit();
+    for (const call of actions.open) {
+      delete call.request;
+      store.calls.stage(call);
+    }
     const calls = store.calls.all();
     const report: FinalReport = {
       reason,
@@ -112,10 +116,8 @@ export class Closing {
     }
     store.enter("closed");
     store.stage({ type: "closed", report, by });
-    store.commit(() => {
-      for (const call of actions.open) delete call.request;
-      deadlines.set(RETENTION_DEADLINE, clock.now() + agent.policy.retentionDays * DAY_MS);
-    });
+    const keptUntil = clock.now() + agent.policy.retentionDays * DAY_MS;
+    store.commit(() => deadlines.set(RETENTION_DEADLINE, keptUntil));
     audience.dismiss({ reason: "closed" });
   }
 }

@@ -16,6 +16,8 @@ import { Watchdog } from "./watchdog.ts";
 
 /** Bounds the memory and the journal row of a model that never stops talking. */
 const MAX_ANSWER_CHARS = 100_000;
+/** How far the words of an answer may trail the end of its turn. */
+const TRAILING_WORDS_MS = 1000;
 
 export class Dialogue implements LinkUser {
   /** The newest input of this link that an answer has covered. */
@@ -27,6 +29,7 @@ export class Dialogue implements LinkUser {
   #link: ModelLink | undefined;
   #generatedAt = 0;
   #lastInterrupted: { turn: number; audioMs: number } | undefined;
+  #lastAnswer: Turn | undefined;
   #interrupted = false;
   #playsOn = false;
 
@@ -101,7 +104,7 @@ export class Dialogue implements LinkUser {
     const link = this.#link;
     if (!link) return;
     this.watchdog.review(link);
-    if (turns.answering || notes.awaitingReply || calls.anyBlocking) return;
+    if (turns.answering || calls.anyBlocking || (notes.awaitingReply && !notes.unprompted)) return;
     // A greeting waits for somebody to greet.
     if (!this.watchdog.callerAtRest || store.record.abandonAt !== undefined) return;
     // Prompted before the result is in, the model would only make the call again.
@@ -125,6 +128,7 @@ export class Dialogue implements LinkUser {
       case "heard":
         return turns.hear(event.text, event.finished);
       case "activity":
+        turns.listening.speaking = event.speaking;
         if (!event.speaking && turns.unanswered().length > 0) {
           turns.listening.speechEndSeq = event.seq;
         }
@@ -163,6 +167,7 @@ export class Dialogue implements LinkUser {
     // A turn may have been waiting only for its handle.
     turns.review();
     this.#interrupted = false;
+    this.#lastAnswer = undefined;
     this.answeredThrough = 0;
     if (turn?.generated && !turn.awaitsResult && !calls.anyBlocking) {
       // The caller has the whole answer, and only the model's assumed playback was left.
@@ -220,14 +225,24 @@ export class Dialogue implements LinkUser {
 
   #output(): Turn {
     const { turns, notes, calls } = this.#parts;
+    if (turns.answering && this.#hasMovedOn(turns.answering)) this.#endTurn();
     const asked = turns.answering ? undefined : turns.unanswered();
+    if (asked) this.#interrupted = false;
     const turn = turns.answer();
     const last = asked?.findLast((segment) => turn.answers(segment))?.last;
     if (last !== undefined) this.answeredThrough = last;
     turn.generated = false;
+    turn.paused = false;
     if (turn.awaitsResult && !calls.anyBlocking) turn.awaitsResult = false;
     notes.answeredIn(turn.number);
     return turn;
+  }
+
+  /** Whether output answers newer input, although the model never finished with `turn`. */
+  #hasMovedOn(turn: Turn): boolean {
+    const { turns, calls, input } = this.#parts;
+    if (turn.interrupted) return turns.unanswered().length > 0 && !input.sounding;
+    return turn.paused && !calls.anyBlocking && this.watchdog.understood;
   }
 
   #audio(pcm: Uint8Array): void {
@@ -243,13 +258,28 @@ export class Dialogue implements LinkUser {
   }
 
   #said(text: string): void {
-    const { turns, audience } = this.#parts;
-    // Words can trail their turn's end, and must not pass for the start of another answer.
-    const { waiting } = turns;
-    const turn = !waiting || waiting.interrupted || this.owesAnswer ? this.#output() : waiting;
+    const { turns, audience, store, redaction } = this.#parts;
+    const turn = this.#trailed() ?? this.#output();
+    if (!turns.uncommitted.includes(turn)) {
+      const agent = { role: "agent", name: this.#parts.agent.name, via: "speech" } as const;
+      const words = { text: redaction.text(text), continues: true } as const;
+      return store.stage({ type: "utterance", turn: turn.number, ...agent, ...words });
+    }
     if (turn.said.length > MAX_ANSWER_CHARS) return;
     turn.said += text;
     audience.signal({ type: "caption", turn: turn.number, role: "agent", text });
+  }
+
+  /** Words can trail their audio, and must not pass for the start of another answer. */
+  #trailed(): Turn | undefined {
+    const { turns, notes, input, clock } = this.#parts;
+    const { answering } = turns;
+    if (answering) return answering.interrupted && answering.audioMs > 0 ? answering : undefined;
+    const last = this.#lastAnswer;
+    if (!last?.audioMs || clock.now() - (last.endedAt ?? 0) > TRAILING_WORDS_MS) return undefined;
+    if (!notes.settled || turns.listening.heard) return undefined;
+    const unasked = !last.interrupted && turns.unanswered().length === 0;
+    return unasked || input.sounding ? last : undefined;
   }
 
   #generated(): void {
@@ -281,19 +311,27 @@ export class Dialogue implements LinkUser {
   }
 
   #turnComplete(more: boolean): void {
-    const turn = this.#parts.turns.answering;
+    const { turns, calls } = this.#parts;
+    const turn = turns.answering;
     const interrupted = this.#interrupted;
     this.#interrupted = false;
     if (interrupted) return this.#endTurn();
+    if (turn) turn.paused = true;
     // Some models end a turn at the tool call and answer in a second one.
     if (!turn || turn.awaitsResult) return this.watchdog.emptyTurn(more || turn !== undefined);
-    if (more) turn.generated = false;
-    else this.#endTurn();
+    // What is to come after a background call is its result, which has a deadline of its own.
+    if (more && !calls.anyOwed) {
+      turn.generated = false;
+    } else {
+      this.#endTurn();
+      this.watchdog.discountEcho();
+    }
   }
 
   #endTurn(): void {
     const { turns, connection } = this.#parts;
     if (!turns.answering) return;
+    this.#lastAnswer = turns.answering;
     this.#generated();
     turns.end();
     this.watchdog.turnEnded();

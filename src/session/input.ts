@@ -31,6 +31,8 @@ export interface Segment {
   /** When the current link was sent its start, and its end. */
   startedAt: number;
   endedAt?: number;
+  /** Enough came after it for the model to take the speech to be over. */
+  finished?: boolean;
 }
 
 function weight(frame: NumberedInput): number {
@@ -195,7 +197,9 @@ export class HeldInput {
   }
 
   #close(finished: boolean): void {
+    const last = this.segments.at(-1);
     if (finished) this.unfinished = false;
+    if (finished && last) last.finished = true;
     if (this.#open) this.#open.endedAt = this.#clock.now();
     this.#open = undefined;
   }

@@ -15,6 +15,8 @@ const OFFER_MS = 3000;
 export class Notes {
   /** When the current link was last told anything. */
   toldAt = 0;
+  /** Notes were left for replayed input to prompt. If that is only noise, they still need a prompt. */
+  unprompted = false;
   readonly #parts: Parts;
   /** Owed notes that the current link has, with the turn that answered each. */
   readonly #told = new Map<OwedNote, number | undefined>();
@@ -86,6 +88,7 @@ export class Notes {
   /** The model is producing `turn`, which answers whatever it has been told. */
   answeredIn(turn: number): void {
     this.#offeredUntil = 0;
+    this.unprompted = false;
     for (const [note, answer] of this.#told) if (answer === undefined) this.#told.set(note, turn);
   }
 
@@ -95,6 +98,7 @@ export class Notes {
 
   linkEnded(): void {
     this.#told.clear();
+    this.unprompted = false;
     this.#offeredUntil = 0;
   }
 
@@ -107,17 +111,19 @@ export class Notes {
   deliver(link: ModelLink, reply: boolean): void {
     const untold = this.#untold;
     const passing = [...this.#passing.values()];
-    if (untold.length === 0 && passing.length === 0) return;
+    const owed = untold.length > 0 || (this.unprompted && this.awaitingReply);
+    if (!owed && passing.length === 0) return;
     // Any other note prompts the answer too, and says more. A gap's asks only for what was lost.
-    const unprompted = untold.every(({ topic }) => topic === ANSWER_TOPIC || topic === "gap");
-    const spoken = untold.filter(({ topic }) => topic !== ANSWER_TOPIC || (reply && unprompted));
-    const offered = passing.some((note) => note.reply);
-    const text = [...passing, ...spoken].map((note) => note.text).join("\n\n");
-    const prompts = reply && (offered || untold.length > 0);
-    if (text) link.tell(text, prompts);
+    const bare = untold.every(({ topic }) => topic === ANSWER_TOPIC || topic === "gap");
+    const spoken = untold.filter(({ topic }) => topic !== ANSWER_TOPIC || (reply && bare));
+    const texts = [...passing, ...spoken].map((note) => note.text);
+    if (reply && owed && spoken.length === 0) texts.push(ANSWER);
+    const prompts = reply && (owed || passing.some((note) => note.reply));
+    if (texts.length > 0) link.tell(texts.join("\n\n"), prompts);
 
     this.toldAt = this.#parts.clock.now();
-    if (prompts && untold.length === 0) this.#offeredUntil = this.toldAt + OFFER_MS;
+    this.unprompted = owed && !reply;
+    if (prompts && !owed) this.#offeredUntil = this.toldAt + OFFER_MS;
     for (const note of untold) this.#told.set(note, undefined);
     this.#passing.clear();
   }

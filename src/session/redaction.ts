@@ -2,9 +2,13 @@ import type { App } from "../define/types.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Json } from "../protocol/ports.ts";
 
+/** Room for a card number, said in groups with a few words between. */
+const RECENT_CHARS = 100;
+
 /** Applies the app's redaction to what is about to be stored. */
 export class Redaction {
   readonly #app: App;
+  #recentWords = "";
 
   constructor(app: App) {
     this.#app = app;
@@ -19,9 +23,26 @@ export class Redaction {
     }
   }
 
+  /** People read a number out in groups, each its own turn. The group that completes it is hidden. */
+  callerWords(words: string): string {
+    const alone = this.text(words);
+    // A transcript ends each utterance with a stop, even in the middle of a number.
+    const before = this.#recentWords.replace(/[.,。]$/, "");
+    this.#recentWords = `${before} ${words}`.slice(-RECENT_CHARS);
+    const joined = this.text(`${before} ${words}`);
+    if (joined.endsWith(alone)) return alone;
+    const stored = this.text(before);
+    let same = 0;
+    while (same < stored.length && stored[same] === joined[same]) same++;
+    return joined.slice(same).trim();
+  }
+
   strings<Value extends Json>(value: Value): Value {
-    const redact = (_: string, part: unknown) =>
-      typeof part === "string" ? this.text(part) : part;
+    const redact = (_: string, part: unknown) => {
+      if (typeof part !== "string" && typeof part !== "number") return part;
+      const text = this.text(String(part));
+      return text === String(part) ? part : text;
+    };
     return JSON.parse(JSON.stringify(value), redact) as Value;
   }
 

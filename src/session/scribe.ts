@@ -110,7 +110,8 @@ export class Scribe implements LinkUser {
 
   #write(role: Role, words: string, via: "speech" | "text"): void {
     const { store, turns, redaction } = this.#parts;
-    const text = redaction.text(tidyTranscript(words));
+    const tidy = tidyTranscript(words);
+    const text = role === "user" ? redaction.callerWords(tidy) : redaction.text(tidy);
     if (!text) return;
     const name = role === "operator" ? this.operatorName : undefined;
     store.stage({ type: "utterance", turn: turns.takeNumber(), role, name, text, via });

@@ -69,7 +69,9 @@ export class Takeover {
   joined(operator: Caller, { cursor }: Hello, name: string): void {
     const { store, audience, agent, presence } = this.#parts;
     const { record } = store;
-    if (!store.open) throw new HoldlineError("session_closed", "The call has ended.");
+    if (!store.open || record.farewell) {
+      throw new HoldlineError("session_closed", "The call has ended.");
+    }
     audience.makeRoom("operator");
     if (!this.active) this.#begin(name);
     delete record.takeover?.expiresAt;

@@ -28,6 +28,8 @@ export class Turn {
   heardInTime = false;
   /** Its transcript began after later speech had, so the words may be that speech's. */
   doubtful = false;
+  /** The model says that the caller is speaking, however softly. */
+  speaking = false;
   /** Where the model says that the caller stopped speaking. */
   speechEndSeq: number | undefined;
   /** The caller's part has been journaled ahead of the answer. */
@@ -42,6 +44,8 @@ export class Turn {
   /** It has made a blocking call, and has not yet spoken of the result. */
   awaitsResult = false;
   generated = false;
+  /** The model has ended its turn with more to come, which may never come. */
+  paused = false;
   interrupted = false;
   endedAt: number | undefined;
   /** A handle that came at the quiet point after this turn. */
@@ -65,9 +69,11 @@ export class Turn {
     return added;
   }
 
-  /** A piece for each run of speech means whole utterances, which nothing else sets apart. */
+  /** A late piece for each run of speech means whole utterances, which nothing else sets apart. */
   transcript(runsOfSpeech: number): string {
-    const whole = this.pieces.length === runsOfSpeech;
+    const fragments = this.pieces.slice(1).some((piece) => piece.startsWith(" "));
+    const late = this.answeredAt > 0 && this.heardAt > this.answeredAt;
+    const whole = late && !fragments && this.pieces.length === runsOfSpeech;
     return tidyTranscript(whole ? this.pieces.map((piece) => piece.trim()).join(" ") : this.heard);
   }
 

@@ -63,7 +63,7 @@ export class Turns {
     const late = this.#lateWordsOf(turn);
     if (late !== undefined || turn !== this.listening) store.record.input.punctual = false;
     if (late !== undefined) {
-      const words = redaction.text(tidyTranscript(text));
+      const words = redaction.callerWords(tidyTranscript(text));
       if (!words) return;
       const user = { role: "user", via: "speech" } as const;
       store.stage({ type: "utterance", turn: late, ...user, text: words, continues: true });
@@ -76,7 +76,7 @@ export class Turns {
   /** The turn being answered, which begins now if there is none. */
   answer(): Turn {
     if (this.answering) return this.answering;
-    const { clock, input, store } = this.#parts;
+    const { clock, input, store, notes } = this.#parts;
     const turn = this.listening;
     const askedAt = this.unanswered().at(-1)?.endedAt;
     turn.answeredAt = clock.now();
@@ -84,8 +84,12 @@ export class Turns {
     if (askedAt !== undefined) turn.replyMs = turn.answeredAt - askedAt;
     this.answering = turn;
     this.listening = new Turn(turn.number + 1);
-    if (!turn.heard && this.#speechOf(turn).length > 0) store.record.input.punctual = false;
-    else turn.heardInTime = turn.heard !== "";
+    turn.heardInTime = turn.heard !== "";
+    // Sound before the answer to a note was noise, and says nothing of how late transcripts are.
+    const ofCaller = !notes.awaitingReply || notes.unprompted;
+    if (ofCaller && !turn.heard && this.#speechOf(turn).length > 0) {
+      store.record.input.punctual = false;
+    }
     store.record.counters.llmCalls += 1;
     return turn;
   }
@@ -125,17 +129,19 @@ export class Turns {
 
   /** The link has ended: forgets what is uncommitted. Held input will be heard again. */
   reset(): void {
-    const { store, audience, redaction } = this.#parts;
+    const { store, audience, redaction, input, notes, gaps } = this.#parts;
     const [first = this.listening] = this.#answered;
     for (const { number, said } of this.#answered) {
       const text = redaction.text(tidyTranscript(said));
       if (text) store.stage({ type: "answer.cut", turn: number, text });
     }
     const { listening } = this;
-    const tooSoftToHold = listening.heard !== "" && this.#parts.input.segments.length === 0;
-    if (tooSoftToHold) {
+    const tooSoftToHold = input.segments.length === 0;
+    if (tooSoftToHold && listening.heard) {
       this.#stageCallerPart(listening);
-      this.#parts.notes.oweAnswer();
+      notes.oweAnswer();
+    } else if (tooSoftToHold && listening.speaking) {
+      gaps.askAgain("unheard");
     }
     audience.signal({ type: "retract", turn: first.number });
     this.#ended = [];
@@ -195,7 +201,8 @@ export class Turns {
       return wordless;
     }
     const last = spoken.at(-1);
-    const newSpeech = this.listening.heard !== "" || this.unanswered().some(isSpeech);
+    const { heard, speaking } = this.listening;
+    const newSpeech = heard !== "" || speaking || this.unanswered().some(isSpeech);
     const interrupterWaits = last?.interrupted && last === this.#answered.at(-1);
     return !last || newSpeech || interrupterWaits ? this.listening : last;
   }
@@ -204,7 +211,8 @@ export class Turns {
   #lateWordsOf(turn: Turn): number | undefined {
     if (turn.opened) return turn.number;
     const { input, clock } = this.#parts;
-    if (!this.#lastSpoken || turn.heard || input.segments.some(isSpeech)) return undefined;
+    const newSpeech = turn.heard !== "" || turn.speaking || input.segments.some(isSpeech);
+    if (!this.#lastSpoken || newSpeech) return undefined;
     return clock.now() - this.#lastSpoken.at < AFTERTHOUGHT_MS ? this.#lastSpoken.turn : undefined;
   }
 
@@ -277,7 +285,7 @@ export class Turns {
     const speech = segments.filter(isSpeech);
     const stage = (text: string, via: "speech" | "text", at: number) => {
       const event = { type: "utterance", turn: number, role: "user", via } as const;
-      store.stageBefore(number, { ...event, text: redaction.text(text) }, at);
+      store.stageBefore(number, { ...event, text: redaction.callerWords(text) }, at);
     };
 
     const heard = turn.transcript(speech.length);

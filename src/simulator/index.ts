@@ -13,6 +13,6 @@ export {
 } from "./script.ts";
 export { startSimulator, type SimulatorServer } from "./server.ts";
 export { Simulator, type SimulatorOptions } from "./simulator.ts";
-export { silence, speak, transcribe } from "./speech.ts";
+export { hiss, silence, speak, transcribe } from "./speech.ts";
 export { DEFAULT_SWITCHES, type Switches } from "./switches.ts";
 export { totalUsage, type Bill } from "./usage.ts";

@@ -56,6 +56,12 @@ export function silence(durationMs: number): Uint8Array {
   return new Uint8Array(2 * Math.round((durationMs * CALLER_RATE_HZ) / 1000));
 }
 
+/** Room noise: loud enough to pass for speech by its energy, and too high for the simulator to hear. */
+export function hiss(durationMs: number): Uint8Array {
+  const samples = new Int16Array(silence(durationMs).buffer);
+  return new Uint8Array(samples.map((_, n) => (n % 2 ? 600 : -600)).buffer);
+}
+
 /** The words in coded PCM16 audio, or `undefined` if it is loud but not coded. */
 export function transcribe(pcm: Uint8Array, rateHz = MODEL_RATE_HZ): string | undefined {
   const reader = new SpeechReader();

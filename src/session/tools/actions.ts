@@ -205,10 +205,11 @@ export class Actions {
       received.status !== before?.status || received.approval?.id !== before.approval?.id;
     if (!news && !withdrawalAnswered) return;
 
-    const { args, result } = received;
+    const { args, result, reason } = received;
     const receipt: Receipt = {
       ...received,
       ...(args && { args: redaction.strings(args) }),
+      ...(reason !== undefined && { reason: redaction.text(reason) }),
       ...(result !== undefined && { result: redaction.result(result) }),
     };
     Object.assign(call, { receipt, receiptAt: clock.now() });

@@ -83,13 +83,16 @@ function requestHuman({ takeover, calls, agent }: Parts): BuiltIn {
   );
 }
 
-function endCall({ closing, calls }: Parts): BuiltIn {
+function endCall({ closing, calls, store }: Parts): BuiltIn {
   return {
     kind: "built-in",
     name: "end_call",
     description: "Hang up, once the caller has nothing more to ask. Your goodbye is played first.",
     parameters: { type: "object", properties: {} },
     run(_, call, reply) {
+      if (store.record.takeover) {
+        throw new HoldlineError("policy_denied", "The caller is waiting for a person. Stay on.");
+      }
       const note = "Say goodbye now, unless you already have.";
       calls.finish(call, reply, { result: { status: "ending", note } });
       closing.afterGoodbye({ reason: "agent" });

@@ -84,7 +84,8 @@ export class Calls {
   ): void {
     if ("error" in outcome) {
       call.status = "failed";
-      call.error = toolFailure(outcome.error);
+      const { code, message } = toolFailure(outcome.error);
+      call.error = { code, message: this.#parts.redaction.text(message) };
     } else {
       call.status = "succeeded";
       call.result = this.#parts.redaction.result(outcome.result);

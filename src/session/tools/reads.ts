@@ -2,6 +2,7 @@ import { toJson } from "../../define/input.ts";
 import type { Tool } from "../../define/types.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Parts } from "../parts.ts";
+import { failure } from "../prompts.ts";
 import type { Call } from "./call-log.ts";
 import type { Reply } from "./reply.ts";
 import { ToolRun } from "./tool-run.ts";
@@ -9,19 +10,19 @@ import { ToolRun } from "./tool-run.ts";
 /** Runs reads. They outlive a link but not a crash, and write nothing before their answer. */
 export class Reads {
   readonly #parts: Parts;
-  readonly #runs = new Set<ToolRun>();
+  readonly #runs = new Map<ToolRun, Reply>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
   }
 
   get open(): Call[] {
-    return [...this.#runs].map(({ call }) => call);
+    return [...this.#runs.keys()].map(({ call }) => call);
   }
 
   start(tool: Tool, input: unknown, call: Call, reply: Reply): void {
     const run = new ToolRun(this.#parts, tool, call);
-    this.#runs.add(run);
+    this.#runs.set(run, reply);
     reply.onCancel = () => this.#cancel(run);
     run.start(
       async () => toJson(await tool.run(input, run.ctx), LIMITS.toolResultBytes),
@@ -42,7 +43,11 @@ export class Reads {
   }
 
   cancelAll(): void {
-    for (const run of this.#runs) this.#cancel(run);
+    for (const [run, reply] of this.#runs) {
+      // A model that is left waiting could not say its goodbye.
+      reply.send(failure({ code: "session_closed", message: "The call is ending." }));
+      this.#cancel(run);
+    }
   }
 
   #cancel(run: ToolRun): void {
