@@ -59,6 +59,8 @@ export class Call extends Emitter<CallEvents> {
   #view: CallView | undefined;
   #welcome: Welcome | undefined;
   #cursor = 0;
+  /** Past events are arriving. Drawing the whole view after each would take quadratic time. */
+  #catchingUp = false;
   #ending: "no" | "asked" | "sent" = "no";
   #outcome: CallEvents["close"] | undefined;
   /** What was emitted before `connect` returned, and so before anyone could listen. */
@@ -275,9 +277,12 @@ export class Call extends Emitter<CallEvents> {
         if (frame.event.seq <= this.#cursor) return;
         this.#cursor = frame.event.seq;
         this.#state.event(frame.event);
-        this.#changed();
+        if (this.#catchingUp) this.#view = undefined;
+        else this.#changed();
         return this.emit("event", frame.event);
       case "synced":
+        this.#catchingUp = false;
+        this.#changed();
         for (const [approvalId, approved] of this.#state.answers) {
           this.#connection.send({ type: "confirm", approvalId, approved });
         }
@@ -293,6 +298,7 @@ export class Call extends Emitter<CallEvents> {
 
   #welcomed(welcome: Welcome): void {
     this.#welcome = welcome;
+    this.#catchingUp = true;
     this.#held.rewind(welcome, welcome.newStream);
     if (this.#ending === "sent") this.#ending = "asked";
     this.#state.welcome(welcome);

@@ -119,3 +119,14 @@ test("an operator's approval is not the caller's to give", async () => {
   expect(call.view.confirmations).toEqual([]);
   expect(() => call.confirm("a1", true)).toThrow("No confirmation");
 });
+
+test("past events are drawn once, however many there are, and later ones as they come", async () => {
+  await server.settle();
+  const drawn: number[] = [];
+  call.on("change", () => drawn.push(call.view.transcript.length));
+  for (let turn = 1; turn <= 50; turn++) utter(turn, "user", "hello");
+  server.last.send({ type: "synced", cursor: seq });
+  utter(51, "user", "hello");
+  await server.settle();
+  expect(drawn).toEqual([50, 51]);
+});
