@@ -50,7 +50,10 @@ export const rotation: Measure = async ({ stack, quick, peers }) => {
       some.filter(({ cut, garbled }) => cut + garbled > 0).length;
     const control = calls.filter((call) => !call.warned);
     rows.push(
-      figure(`${peer.name}: goAway, delay added to speech, p95 (ms)`, addedMs(calls, "spoken")),
+      figure(
+        `${peer.name}: goAway, delay added to answered turns, p95 (ms)`,
+        addedMs(calls, "spoken"),
+      ),
       figure(`${peer.name}: goAway, calls of ${warned.length} cut or garbled`, damaged(warned)),
       figure(`${peer.name}: no goAway, calls of ${control.length} likewise`, damaged(control)),
     );

@@ -60,7 +60,7 @@ class Output extends voice.AudioOutput {
   }
 
   clearBuffer(): void {
-    if (this.#seconds > 0) this.#caller.interrupted();
+    this.#caller.interrupted();
     this.#finish(true);
   }
 

@@ -98,15 +98,16 @@ async function reads({ api }: Stack, calls: LongCall[]): Promise<Row[]> {
   ];
 }
 
-/** The client reads its view after each event, as a page that shows it would. */
+/** The client reads its view after each change, as the React hook does. */
 async function catchUpMs({ api, simulator }: Stack, { probe, path }: LongCall): Promise<number> {
   const { execution } = await api.call<SessionView>(`GET ${path}`);
   const { url, token } = probe.line;
   const startedAt = performance.now();
   const call = await connect({ url, token });
-  let cursor = 0;
-  call.on("event", ({ seq }) => (cursor = call.view.status === "closed" ? cursor : seq));
-  await simulator.until(() => cursor >= execution.lastEvent, 120_000);
+  let [cursor, lines] = [0, 0];
+  call.on("event", ({ seq }) => (cursor = seq));
+  call.on("change", () => (lines = call.view.transcript.length));
+  await simulator.until(() => cursor >= execution.lastEvent && lines > 0, 120_000);
   const ms = performance.now() - startedAt;
   call.leave();
   return ms;
