@@ -6,7 +6,7 @@ import type { Action } from "./action.ts";
 import { LIMIT_FIELDS, workLimits } from "./callable.ts";
 import { Callback, checkOptions, firstRepeat, mistake, Name, Text } from "./checking.ts";
 import { checkAgents } from "./config.ts";
-import { redactCardNumbers } from "./redaction.ts";
+import { failingClosed, redactCardNumbers } from "./redaction.ts";
 import type { Agent, App, CallerCheck, WorkLimits } from "./types.ts";
 
 export interface AppOptions {
@@ -66,8 +66,9 @@ export function defineApp(options: AppOptions): App {
     agents,
     config,
     prices,
-    redact:
+    redact: failingClosed(
       options.redactCardNumbers === false ? redact : (text) => redact(redactCardNumbers(text)),
+    ),
     phone: {
       notice,
       verify: verify && {

@@ -9,6 +9,7 @@ import type { Callable } from "./types.ts";
 export async function parseInput(callable: Callable, args: unknown): Promise<unknown> {
   const invalid = (problem: string) =>
     new HoldlineError("invalid_arguments", `Invalid arguments for ${callable.name}. ${problem}`);
+  if (isTooDeep(args)) throw invalid(`They are nested more than ${LIMITS.jsonDepth} deep.`);
   if (Buffer.byteLength(JSON.stringify(args ?? {})) > LIMITS.toolArgumentBytes) {
     throw invalid(`They are longer than ${LIMITS.toolArgumentBytes} bytes.`);
   }
@@ -31,5 +32,15 @@ export function toJson(value: unknown, maxBytes: number): Json {
     const message = `The result is ${bytes} bytes, and the limit is ${maxBytes}. Ask for less.`;
     throw new HoldlineError("result_too_large", message);
   }
-  return JSON.parse(text) as Json;
+  const copy = JSON.parse(text) as Json;
+  if (!isTooDeep(copy)) return copy;
+  const message = `The result is nested more than ${LIMITS.jsonDepth} deep.`;
+  throw new HoldlineError("result_too_large", message);
+}
+
+export function isTooDeep(json: unknown, depth = 0): boolean {
+  if (typeof json !== "object" || json === null) return false;
+  return (
+    depth === LIMITS.jsonDepth || Object.values(json).some((part) => isTooDeep(part, depth + 1))
+  );
 }

@@ -1,8 +1,33 @@
+import type { Json } from "../protocol/ports.ts";
+
 const DIGIT_GROUP = /\d+/g;
 const SHORTEST_CARD = 13;
 const LONGEST_CARD = 19;
 /** Phone numbers and timestamps in milliseconds start otherwise. */
 const ISSUER_DIGITS = "23456";
+
+type Redact = (text: string) => string;
+
+/** A broken hook must neither stop the commit that it is part of, nor let the text through. */
+export function failingClosed(redact: Redact): Redact {
+  return (text) => {
+    try {
+      return redact(text);
+    } catch {
+      return "[redaction failed]";
+    }
+  };
+}
+
+/** Redacts each string, and each number that is long enough to be a card's. */
+export function redactJson<Value extends Json>(value: Value, redact: Redact): Value {
+  return JSON.parse(JSON.stringify(value), (_, part: Json) => {
+    if (typeof part === "string") return redact(part);
+    if (typeof part !== "number" || part < 10 ** (SHORTEST_CARD - 1)) return part;
+    const redacted = redact(String(part));
+    return redacted === String(part) ? part : redacted;
+  }) as Value;
+}
 
 /**
  * Replaces card numbers: 13 to 19 digits that pass Luhn's check, whole or in groups split by one

@@ -38,7 +38,8 @@ export class ActionIndex {
     const counted = before ? countedFor(before) : tombstones.get(report.id);
     const open = isOpen(report.status);
     if (counted && report.revision <= counted.revision) return;
-    if (!counted && !open && tombstones.outlived(report.updatedAt)) return;
+    // A replay weeks later is a change too, so it is the action's age that tells.
+    if (!counted && !open && tombstones.outlived(report.createdAt)) return;
 
     const after = {
       ...report,
@@ -72,6 +73,12 @@ export class ActionIndex {
       for (const taskId of action.taskIds) tasks.unlist(taskId, false);
     }
     for (const taskId of action.taskIds) disown(taskId, action.userId);
+  }
+
+  /** For an action that has been reported. */
+  isForgotten(id: string): boolean {
+    const action = this.#shelf.get(id);
+    return !action || Boolean(action.erased);
   }
 
   require(id: string): ActionRecord {

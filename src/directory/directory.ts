@@ -20,7 +20,7 @@ import { migrate, schemaVersion } from "../storage/migrations.ts";
 import type { DirectoryPorts } from "./context.ts";
 import { unknownKey } from "./keys.ts";
 import { MIGRATIONS } from "./migrations.ts";
-import { openSession, sessionOfCall } from "./opening.ts";
+import { openSession } from "./opening.ts";
 import { assemble, type Parts } from "./parts.ts";
 import { prometheusText } from "./prometheus.ts";
 import { RETENTION_DEADLINE } from "./retention.ts";
@@ -62,12 +62,6 @@ export class Directory implements DirectoryForObjects, Op.DirectoryOperations {
     const holder = this.#holder();
     if (!holder) this.#claim.set(tenant);
     else if (holder.jurisdiction !== tenant.jurisdiction) throw taken(tenant);
-  }
-
-  async locateTenant() {
-    const holder = schemaVersion(this.#runtime.sql) > 0 ? this.#holder() : undefined;
-    if (!holder) throw noTenant();
-    return holder;
   }
 
   async createTenant(tenant: Tenant, idempotency?: Op.Idempotency) {
@@ -171,10 +165,7 @@ export class Directory implements DirectoryForObjects, Op.DirectoryOperations {
 
   async reportAction(summary: ActionSummary) {
     this.#change(({ actions }) => actions.report(summary));
-  }
-
-  async sessionOfCall(callSid: string) {
-    return sessionOfCall(this.#parts, callSid);
+    return this.#parts.actions.isForgotten(summary.id);
   }
 
   async getSession(id: string) {

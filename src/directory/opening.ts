@@ -1,5 +1,4 @@
 import type { Idempotency, NewSession, OpenedSession } from "../protocol/directory-operations.ts";
-import type { SessionRecord } from "../protocol/directory-records.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import { newId, randomHex } from "../protocol/ids.ts";
 import { allows } from "../protocol/policy.ts";
@@ -34,11 +33,6 @@ export function openSession(
   }
   const { taskId, traceId } = session;
   return { ...opened, taskId, traceId, replay, standing: parts.standing() };
-}
-
-export function sessionOfCall(parts: Parts, callSid: string): SessionRecord | null {
-  const opened = parts.replays.find<Opened>("call", callKey(callSid));
-  return (opened && parts.sessions.find(opened.sessionId)) ?? null;
 }
 
 /** Twilio may announce one call with different fields, so only its id is compared. */

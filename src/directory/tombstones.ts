@@ -42,8 +42,8 @@ export class Tombstones {
     this.#shelf.put(id, { counted, at: this.#context.clock.now() });
   }
 
-  /** An unknown record that last changed so long ago may have had a tombstone that is gone. */
-  outlived(changedAt: number): boolean {
-    return changedAt + LIFETIME_MS <= this.#context.clock.now();
+  /** An unknown record from so long ago may have had a tombstone that is gone. */
+  outlived(at: number): boolean {
+    return at + LIFETIME_MS <= this.#context.clock.now();
   }
 }

@@ -118,6 +118,13 @@ export class Books {
     });
   }
 
+  /** Erasure finds Ledgers through the Directory, and so misses an action that was not yet listed. */
+  async #report(summary: ActionSummary): Promise<void> {
+    const isForgotten = await this.#ports.directory(summary.address.tenant).reportAction(summary);
+    const entry = isForgotten ? this.store.entry(summary.id) : undefined;
+    if (entry && !entry.eraseWanted) this.write(() => this.save({ ...entry, eraseWanted: true }));
+  }
+
   #arm(now: number): void {
     const { deadlines } = this.#open();
     const dueAt = this.store.nextDueAt();
@@ -134,8 +141,7 @@ export class Books {
     const outbox = new Outbox<Report>(this.#runtime, deadlines, {
       deliver: async (report) => {
         if ("span" in report) await this.#ports.exportSpans?.([report.span]);
-        else
-          await this.#ports.directory(report.summary.address.tenant).reportAction(report.summary);
+        else await this.#report(report.summary);
         return true;
       },
     });

@@ -11,9 +11,10 @@ const DIRECTORY_TIMEOUT_MS = 3 * SECOND_MS;
 /** One wording for every refusal that depends on who asks, so that none reveals what is stored. */
 export const NOT_ALLOWED = "This user may not do that.";
 
-export type Clearance =
-  | { verdict: "clear"; approvers: ApprovalRecord["by"][]; retentionDays: number }
-  | { verdict: "refused" | "later"; reason: string };
+export type Clearance = { retentionDays?: number } & (
+  | { verdict: "clear"; approvers: ApprovalRecord["by"][] }
+  | { verdict: "refused" | "later"; reason: string }
+);
 
 export const refused = (reason: string): Clearance => ({ verdict: "refused", reason });
 export const later = (reason: string): Clearance => ({ verdict: "later", reason });
@@ -25,26 +26,29 @@ export async function askDirectory(
   job: Job,
   purpose: "effect" | "undo",
 ): Promise<Clearance> {
-  const { action, grant } = job;
   let standing: Standing;
   try {
-    const asking = ports.directory(grant.tenant).standing();
+    const asking = ports.directory(job.grant.tenant).standing();
     standing = await withDeadline(clock, DIRECTORY_TIMEOUT_MS, asking);
   } catch {
     return later("The tenant's policy could not be read.");
   }
+  return { ...judge(job, standing, purpose), retentionDays: standing.policy.retentionDays };
+}
+
+function judge(job: Job, standing: Standing, purpose: "effect" | "undo"): Clearance {
+  const { action, grant } = job;
   const { policy, brake } = standing;
-  const { retentionDays } = policy;
   if (brake === "stop") {
     return (purpose === "undo" ? later : refused)("An operator has stopped all actions.");
   }
-  if (purpose === "undo") return { verdict: "clear", approvers: [], retentionDays };
+  if (purpose === "undo") return { verdict: "clear", approvers: [] };
   if (!allows(policy, "tools", action.name) || !allows(policy, "agents", grant.agent)) {
     return refused(`The tenant's policy does not let ${grant.agent} use ${action.name}.`);
   }
   const approvers = approversOf(job, standing);
   if (!approvers) return refused(`The approval that ${action.name} needs could not be decided.`);
-  return { verdict: "clear", approvers, retentionDays };
+  return { verdict: "clear", approvers };
 }
 
 /** An operator's approval is added to the caller's, and never stands in for it. */
@@ -58,8 +62,7 @@ function approversOf(
   } catch {
     return undefined;
   }
-  if (own === "operator") return ["operator"];
-  if (own !== "caller" && own !== "none") return undefined;
+  if (!["none", "caller", "operator"].includes(own)) return undefined;
   const wanted: unknown[] = [own, policy.approvals?.[action.name]];
   if (brake === "approval" && action.highRisk) wanted.push("operator");
   return (["caller", "operator"] as const).filter((by) => wanted.includes(by));

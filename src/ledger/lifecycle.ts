@@ -109,12 +109,12 @@ function conclude(entry: Entry, status: ActionStatus, now: number, reason?: stri
 /** Acts on the policy, the brake and `authorize`. True if an attempt has begun, and must be sent. */
 export function cleared(entry: Entry, clearance: Clearance, at: Moment): boolean {
   const { now } = at;
+  entry.retentionDays = clearance.retentionDays ?? entry.retentionDays;
   if (clearance.verdict !== "clear") {
     if (clearance.verdict === "later") stall(entry, clearance.reason, at);
     else giveUp(entry, clearance.reason, now);
     return false;
   }
-  entry.retentionDays = clearance.retentionDays;
   if (entry.undo) return beginUndo(entry, entry.undo, now);
   const missing = clearance.approvers.find(
     (by) => !entry.approvals.some((given) => given.by === by && given.status === "approved"),

@@ -113,5 +113,6 @@ export interface Standing {
 export interface DirectoryForObjects {
   standing(): Promise<Standing>;
   reportSession(summary: SessionSummary): Promise<Standing>;
-  reportAction(summary: ActionSummary): Promise<void>;
+  /** True if erasure or retention has reached the copy, so that the Ledger must erase its own. */
+  reportAction(summary: ActionSummary): Promise<boolean>;
 }

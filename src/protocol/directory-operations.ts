@@ -50,7 +50,10 @@ export type PageQuery = z.infer<typeof PageQuery>;
 
 export const Period = z.object({
   from: Time.optional().describe("Milliseconds since the epoch, inclusive."),
-  to: Time.optional().describe("Milliseconds since the epoch, exclusive."),
+  // A blank value is read as 0, which would make an export empty without a word.
+  to: Time.min(1, "Give a time, or leave it out.")
+    .optional()
+    .describe("Milliseconds since the epoch, exclusive."),
 });
 export type Period = z.infer<typeof Period>;
 
@@ -171,8 +174,6 @@ export interface DirectoryOperations {
    * unique. Throws `conflict` if the id is held in another jurisdiction. May be repeated.
    */
   claimTenant(tenant: Tenant): Promise<void>;
-  /** Ask the Directory with no jurisdiction, to find a tenant from its id alone. */
-  locateTenant(): Promise<Tenant>;
   /** Ask the tenant's own Directory. The first key is named `owner` and has every scope. */
   createTenant(tenant: Tenant, idempotency?: Idempotency): Promise<CreatedTenant>;
 
@@ -209,7 +210,6 @@ export interface DirectoryOperations {
 
   /** Throws `budget_exceeded` past the daily budget, and `policy_denied` for a barred agent. */
   openSession(request: NewSession, idempotency?: Idempotency): Promise<OpenedSession>;
-  sessionOfCall(callSid: string): Promise<SessionRecord | null>;
   getSession(id: string): Promise<SessionRecord>;
   listSessions(query: SessionQuery): Promise<Page<SessionRecord>>;
   getTask(id: string): Promise<TaskRecord>;

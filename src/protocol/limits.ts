@@ -19,6 +19,8 @@ export const LIMITS = {
   historyTurns: 200,
   historyChars: 64_000,
   metadataEntries: 32,
+  /** Of arguments and results. A call between objects fails on JSON that is nested much deeper. */
+  jsonDepth: 64,
   toolArgumentBytes: 64_000,
   toolResultBytes: 2_000_000,
   /** What the journal keeps of one tool result. */

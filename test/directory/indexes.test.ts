@@ -194,6 +194,30 @@ describe("erasure and retention", () => {
     expect(dump()).not.toContain(userId);
   });
 
+  test("an action that is asked for again weeks after its erasure is no news", async () => {
+    const { clock, directory, call, action } = await tenantDirectory();
+    const period = { from: clock.now() };
+    const refund = action(await call());
+    await refund.report({ status: "succeeded", duplicates: 1 });
+    await directory.setBrake({ brake: "off" }, "owner");
+    await directory.forget({ sessionIds: [], actionIds: [refund.id] }, "owner");
+    await clock.advance(20 * DAY_MS);
+    await refund.report({ erased: true });
+    expect(await directory.overview(period)).toMatchObject({
+      totals: { actions: 1, duplicates: 1 },
+      brake: { brake: "off" },
+    });
+  });
+
+  test("the answer to a report says whether erasure has overtaken it", async () => {
+    const { directory, call, action } = await tenantDirectory();
+    const session = await call();
+    expect(await action(session).report({ status: "succeeded" })).toBe(false);
+    await directory.forget({ sessionIds: [session.id], actionIds: [] }, "owner");
+    expect(await action(session).report({ status: "succeeded" })).toBe(true);
+    expect(await action(session).report({ status: "escalated" })).toBe(true);
+  });
+
   test("a shared task passes to the user who remains", async () => {
     const { directory, dump, call } = await tenantDirectory();
     const first = await call({ userId, taskId: "t" });

@@ -9,7 +9,6 @@ describe("tenants", () => {
   test("asking about an unknown tenant writes nothing", async () => {
     const { directory, object } = emptyDirectory();
     await expect(directory.authenticate("hl.x")).rejects.toThrow(refused("unauthorized"));
-    await expect(directory.locateTenant()).rejects.toThrow(refused("not_found"));
     await expect(directory.listSessions({})).rejects.toThrow(refused("not_found"));
     await expect(directory.setBrake({ brake: "stop" }, "x")).rejects.toThrow(refused("not_found"));
     await directory.alarm();
@@ -24,7 +23,6 @@ describe("tenants", () => {
     await expect(home.claimTenant({ id: european.id })).rejects.toThrow(refused("conflict"));
     await expect(home.createTenant({ id: european.id })).rejects.toThrow(refused("conflict"));
     await expect(home.standing()).rejects.toThrow(refused("not_found"));
-    expect(await home.locateTenant()).toEqual(european);
 
     const { apiKey } = await emptyDirectory().directory.createTenant(european);
     expect(tenantOfApiKey(apiKey)).toEqual(european);
@@ -157,8 +155,6 @@ describe("opening a session", () => {
     const { sessionId } = await directory.openSession({ ...request, callSid: "CA1" });
     const again = await directory.openSession({ ...request, userId: "other", callSid: "CA1" });
     expect(again).toMatchObject({ sessionId, replay: true });
-    expect(await directory.sessionOfCall("CA1")).toMatchObject({ id: sessionId });
-    expect(await directory.sessionOfCall("CA2")).toBeNull();
     expect((await directory.listSessions({})).items).toHaveLength(2);
 
     await directory.forget({ sessionIds: [first.sessionId], actionIds: [] }, "owner");

@@ -94,6 +94,14 @@ test("erasure removes what is personal, and still prevents a second effect", asy
   expect(w.shop.writes).toBe(1);
 });
 
+test("an erasure that came before the Directory had heard of the action reaches it", async () => {
+  const w = world();
+  w.directory.hasErased = true;
+  await w.ask();
+  await w.clock.advance(MINUTE_MS);
+  expect(await w.actions()).toMatchObject([{ status: "succeeded", userId: "", erased: true }]);
+});
+
 test("an action with no outcome is erased once it has one", async () => {
   const w = world("neither");
   w.shop.faults = ["lost_request"];
@@ -140,6 +148,21 @@ test("spans hang under the tool call, and copies hold no card number", async () 
     { name: "lookup refund", parentSpanId },
   ]);
   expect([...w.directory.copies.values()]).toMatchObject([{ result: "card [card number]" }]);
+});
+
+test("copies hold no card number that was written as a number", async () => {
+  const w = world("keys", { run: () => ({ card: 4242424242424242, cents: 500 }) });
+  await w.ask();
+  expect((await w.actions())[0]?.result).toEqual({ card: "[card number]", cents: 500 });
+});
+
+test("a result nested too deep to pass between objects is left out", async () => {
+  const w = world("keys", { run: () => JSON.parse("[".repeat(1000) + "]".repeat(1000)) });
+  const { status, result } = await w.ask();
+  expect([status, JSON.stringify(result)]).toEqual([
+    "succeeded",
+    '{"resultOmitted":"result_too_large"}',
+  ]);
 });
 
 test("asking after an unknown object writes nothing", async () => {

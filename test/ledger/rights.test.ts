@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { Receipt } from "../../src/index.ts";
-import { HOUR_MS, MINUTE_MS } from "../../src/protocol/time.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../src/protocol/time.ts";
 import { act, ARGS, statuses, type World, world } from "./world.ts";
 
 const decide = (w: World, receipt: Receipt, approved = true) =>
@@ -131,11 +131,24 @@ test("the brake adds an operator to high-risk actions, after the caller", async 
   expect((await w.ask({ tool: "note", callId: "c2" })).status).toBe("succeeded");
 });
 
-test("the policy raises an approval, and does not lower one", async () => {
+test("the policy adds an approver, and takes none away", async () => {
   const w = world("keys", { approval: "operator" }, { name: "note" });
   w.directory.standing.policy.approvals = { refund: "caller", note: "caller" };
+  const { approval } = await w.ask();
+  expect(approval?.by).toBe("caller");
+  const decision = { ...w.requestOf().grant, approvalId: approval!.id, approved: true };
+  await w.call((ledger) => ledger.confirm(decision));
   expect((await w.ask()).approval?.by).toBe("operator");
   expect((await w.ask({ tool: "note", callId: "c2" })).approval?.by).toBe("caller");
+});
+
+test("a request that the brake denied is kept no longer than the policy says", async () => {
+  const w = world();
+  w.directory.standing.brake = "stop";
+  w.directory.standing.policy.retentionDays = 1;
+  expect((await w.ask()).status).toBe("denied");
+  await w.clock.advance(2 * DAY_MS);
+  expect(await w.actions()).toEqual([]);
 });
 
 test("while the Directory is down a new action waits, unsent, and replays go on", async () => {

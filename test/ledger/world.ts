@@ -100,7 +100,8 @@ export function world(kind: Kind = "keys", ...definitions: Overrides[]) {
   const app = defineApp({ agents: [agent({ name: "billing", instruction: "Help.", tools })] });
   const policy = { ...PolicyRules.parse({}), version: 1 };
   const standing: Standing = { policy, brake: "off", spentTodayUsd: 0 };
-  const directory = { up: true, standing, copies: new Map<string, ActionSummary>() };
+  const copies = new Map<string, ActionSummary>();
+  const directory = { up: true, hasErased: false, standing, copies };
   const spans: Span[] = [];
   const reach = async () => {
     await clock.sleep(5);
@@ -123,7 +124,11 @@ export function world(kind: Kind = "keys", ...definitions: Overrides[]) {
         exportSpans: async (batch) => void spans.push(...batch),
         directory: () => ({
           standing: () => reach().then(() => structuredClone(standing)),
-          reportAction: (copy) => reach().then(() => void directory.copies.set(copy.id, copy)),
+          async reportAction(copy) {
+            await reach();
+            copies.set(copy.id, copy);
+            return directory.hasErased;
+          },
         }),
       }),
   });
