@@ -5,6 +5,7 @@ import type { Env } from "../src/define/types.ts";
 import type { WorkPorts } from "../src/define/work.ts";
 import { createSpanExporter } from "../src/directory/otlp.ts";
 import { HoldlineError } from "../src/protocol/errors.ts";
+import type { Tenant } from "../src/protocol/identity.ts";
 import { systemRandom } from "../src/protocol/ids.ts";
 import { systemClock } from "../src/protocol/time.ts";
 import type { ExportSpans } from "../src/protocol/tracing.ts";
@@ -57,6 +58,18 @@ export function sealerOf(env: WorkerEnv): Sealer {
 export function quotaOf(env: WorkerEnv, credential: string | undefined): Quota {
   const own = credential && variable(env, `HOLDLINE_QUOTA_${credential}`);
   return parseQuota(own ?? variable(env, "HOLDLINE_QUOTA"));
+}
+
+/** A tenant writes its own policy, so only the deployment can say whose a credential is. */
+export function checkCredentialAccess(
+  env: WorkerEnv,
+  tenant: Tenant,
+  credential: string | undefined,
+): void {
+  const name = `HOLDLINE_TENANTS_${credential}`;
+  const allowed = credential && variable(env, name)?.split(",");
+  if (!allowed || allowed.some((id) => id.trim() === tenant.id)) return;
+  throw new HoldlineError("invalid_config", `${name} keeps that credential for other tenants.`);
 }
 
 export function workPorts(env: WorkerEnv, issuer: GrantIssuer): WorkPorts {

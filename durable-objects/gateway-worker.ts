@@ -11,7 +11,7 @@ import { createPasses } from "../src/phone/signature.ts";
 import { MINUTE_MS, systemClock } from "../src/protocol/time.ts";
 import { AdmissionObject } from "./admission.ts";
 import { checkDeployment } from "./checkup.ts";
-import { binding, secrets, type WorkerEnv } from "./environment.ts";
+import { binding, checkCredentialAccess, secrets, type WorkerEnv } from "./environment.ts";
 import { admissionOf, directoryOf, ledgerAt, ledgerGrantKeys, sessionStub } from "./objects.ts";
 import { bucketOf } from "./recordings.ts";
 import { type ObjectClass, remote } from "./rpc.ts";
@@ -74,6 +74,7 @@ function servicesOn(env: WorkerEnv, app: App): Services {
     session: (tenant, id, location) => remote(() => sessionStub(env, tenant, id, location)),
     admission: (route) => admissionOf(env, route),
     platform: ({ credential: name, region }) => credentialFromEnv(env, { name, region }).platform,
+    checkAccess: (tenant, { credential }) => checkCredentialAccess(env, tenant, credential),
     // Anyone may ask, so the answer is kept: the ledger Worker hears of it once a minute.
     async grantKeys() {
       if (published && systemClock.now() < published.until) return published.keys;

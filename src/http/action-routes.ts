@@ -1,5 +1,6 @@
 /** Lists come from the Directory's copies. One action, and every act on it, goes to its Ledger. */
 import { z } from "zod";
+import { isTooDeep } from "../define/input.ts";
 import type { ActionSummary } from "../protocol/directory-api.ts";
 import { ActionQuery, InboxQuery, TaskQuery } from "../protocol/directory-operations.ts";
 import {
@@ -15,10 +16,14 @@ import {
   type OperatorAct,
   RESOLUTIONS,
 } from "../protocol/ledger-operations.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { endpoint, type TenantCall } from "./endpoint.ts";
 
 const Note = z.strictObject({ note: z.string().max(1000).optional() });
-const Result = JsonValue.optional();
+const Result = JsonValue.refine(
+  (result) => !isTooDeep(result),
+  `Nest it at most ${LIMITS.jsonDepth} deep.`,
+).optional();
 
 /** Runs an operator's verb at the Ledger of the action that the path names. */
 function atLedger<Body extends z.infer<typeof Note>>(

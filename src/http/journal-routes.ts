@@ -56,7 +56,9 @@ async function transcriptOf(call: TenantCall): Promise<Line[]> {
 function asText({ at, role, name, text }: Line): string {
   const speaker = name === undefined ? role : `${role} (${name})`;
   const line = `${new Date(at).toISOString()} ${speaker}: ${text}`;
-  return `${line.replaceAll(/\r\n?|[\n\u2028\u2029]/g, "\n    ")}\n`;
+  const parts = line.split(/\r\n?|[\n\v\f\u0085\u2028\u2029]/);
+  // A terminal would obey the other control characters.
+  return `${parts.map((part) => part.replaceAll(/\p{Cc}/gu, " ")).join("\n    ")}\n`;
 }
 
 export const journalRoutes = [

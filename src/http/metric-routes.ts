@@ -2,6 +2,7 @@ import { z } from "zod";
 import { OverviewQuery, Period, PeriodQuery } from "../protocol/directory-operations.ts";
 import { Overview, pageOf, UsageRecord } from "../protocol/directory-records.ts";
 import { endpoint } from "./endpoint.ts";
+import { everyRoute } from "./policy.ts";
 
 const WaitingLine = z.object({
   credential: z.string().optional().describe("Absent for the default one."),
@@ -56,10 +57,7 @@ export const metricRoutes = [
     access: ["read"],
     returns: pageOf(WaitingLine),
     async handle({ services, tenant, standing: { policy } }) {
-      const routes = [{}, ...Object.values(policy.routeByLocation ?? {})];
-      const credentials = new Set(
-        routes.map((route) => ({ ...policy.route, ...route }).credential),
-      );
+      const credentials = new Set(everyRoute(policy).map(({ credential }) => credential));
       const lines = await Promise.all(
         [...credentials].map(async (credential) => {
           const view = await services.admission({ credential })?.inspect(tenant.id);

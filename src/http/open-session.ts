@@ -8,6 +8,7 @@ import { LIMITS } from "../protocol/limits.ts";
 import { RunConfig } from "../protocol/run-config.ts";
 import type { SessionInit } from "../protocol/session-api.ts";
 import { locationNear, Near } from "./location.ts";
+import { routeAt } from "./policy.ts";
 import type { Services } from "./services.ts";
 
 const History = z
@@ -46,7 +47,8 @@ export async function openSession(
   const { userId, verified, channel, callerId, notice, traceparent, callSid, near } = opening;
   const { agent = services.app.agents[0].name, config = {}, history = [] } = opening;
   const location = opening.location ?? (near && locationNear(near));
-  const route = { ...policy.route, ...(location && policy.routeByLocation?.[location]) };
+  const route = routeAt(policy, location);
+  services.checkAccess(tenant, route);
   const platform = services.platform(route);
   const reachable = checkSession(services.app, agent, config, policy, platform);
   // A call that has to be recorded is refused if it cannot be.

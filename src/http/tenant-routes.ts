@@ -24,6 +24,7 @@ import {
 import { Tenant } from "../protocol/identity.ts";
 import { PolicyRules } from "../protocol/policy.ts";
 import { Done, DONE, endpoint, endpointWithoutTenant } from "./endpoint.ts";
+import { checkPolicy } from "./policy.ts";
 
 const PolicyChange = PolicyRules.extend({
   version: z.int().optional().describe("If given, the change fails unless this is still current."),
@@ -101,8 +102,10 @@ export const tenantRoutes = [
     access: ["operate"],
     body: PolicyChange,
     returns: VersionedPolicy,
-    handle: ({ directory, body: { version, ...rules }, by }) =>
-      directory.setPolicy(rules, by, version),
+    handle({ services, tenant, directory, body: { version, ...rules }, by }) {
+      checkPolicy(services, tenant, rules);
+      return directory.setPolicy(rules, by, version);
+    },
   }),
   endpoint({
     route: "GET /v1/policy/history",

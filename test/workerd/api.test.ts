@@ -11,7 +11,12 @@ import { firstFrame } from "./raw-socket.ts";
 
 const [NEW_SECRET, OLD_SECRET] = ["the-new-token-secret", "the-old-token-secret"];
 const stack = await startExample({
-  env: { HOLDLINE_TOKEN_SECRET: `${NEW_SECRET},${OLD_SECRET}`, HOLDLINE_ADMIN_KEY: "new,old" },
+  env: {
+    HOLDLINE_TOKEN_SECRET: `${NEW_SECRET},${OLD_SECRET}`,
+    HOLDLINE_ADMIN_KEY: "new,old",
+    GEMINI_API_KEY_OWN: "the payer's key",
+    HOLDLINE_TENANTS_OWN: "other, payer",
+  },
 });
 const { api } = stack;
 
@@ -204,6 +209,40 @@ describe("creating", () => {
 });
 
 describe("an operator", () => {
+  it.each([
+    [{ approvals: { refund_ordr: "operator" } }, /no action "refund_ordr"/],
+    [{ route: { credential: "UNSET" } }, /GEMINI_API_KEY_UNSET/],
+    [{ routeByLocation: { weur: { region: "eu" } } }, /cannot choose a region/],
+    [{ route: { credential: "OWN" } }, /HOLDLINE_TENANTS_OWN/],
+  ])("is refused the policy %j, and the last one stands", async (rules, message) => {
+    const before = await api.call("GET /v1/policy");
+    await expect(api.call("PUT /v1/policy", rules)).rejects.toMatchObject({
+      code: "invalid_config",
+      message: expect.stringMatching(message),
+    });
+    expect(await api.call("GET /v1/policy")).toEqual(before);
+  });
+
+  it("may choose a credential that is kept for their tenant", async () => {
+    const own = api.as(await stack.createTenant("payer"));
+    await own.call("PUT /v1/policy", { route: { credential: "OWN" } });
+    expect(await own.call("POST /v1/sessions", { userId: "u" })).toHaveProperty("token");
+  });
+
+  it("is refused a blank end of a period, and a result that is nested without end", async () => {
+    expect(await refusal("GET /v1/usage?from=&to=")).toBe("400 invalid_request");
+    const result: unknown = JSON.parse("[".repeat(3000) + "]".repeat(3000));
+    const settlement = { outcome: "succeeded", result };
+    expect(await refusal("POST /v1/actions/x/settle", settlement)).toBe("400 invalid_request");
+  });
+
+  it("gets a text transcript in which no words can pass for a line, or steer a terminal", async () => {
+    const history = [{ role: "user" as const, text: "a\vb\fc\u0085d\u001b[2K" }];
+    const { id } = await stack.createSession({ history });
+    const transcript = await api.fetch(`GET /v1/sessions/${id}/transcript?format=text`);
+    expect(await transcript.text()).toMatch(/user: a\n {4}b\n {4}c\n {4}d \[2K\n$/);
+  });
+
   it("pages through sessions by metadata", async () => {
     const created: string[] = [];
     for (const plan of ["gold", "tin", "gold", "gold"]) {

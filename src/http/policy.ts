@@ -1,0 +1,32 @@
+/** What a tenant's policy means on this deployment. */
+import { findAction } from "../define/app.ts";
+import { errorBody, HoldlineError } from "../protocol/errors.ts";
+import { LocationHint, type Tenant } from "../protocol/identity.ts";
+import type { PolicyRules, Route } from "../protocol/policy.ts";
+import type { Services } from "./services.ts";
+
+export function routeAt(policy: PolicyRules, location: LocationHint | undefined): Route {
+  return { ...policy.route, ...(location && policy.routeByLocation?.[location]) };
+}
+
+export function everyRoute(policy: PolicyRules): Route[] {
+  return [undefined, ...LocationHint.options].map((location) => routeAt(policy, location));
+}
+
+/** Refuses rules that would fail every call, or that would seem to guard an action and not do so. */
+export function checkPolicy(services: Services, tenant: Tenant, rules: PolicyRules): void {
+  const unknown = Object.keys(rules.approvals ?? {}).find(
+    (name) => !findAction(services.app, name),
+  );
+  if (unknown !== undefined) {
+    throw new HoldlineError("invalid_config", `approvals: The app has no action "${unknown}".`);
+  }
+  for (const route of everyRoute(rules)) {
+    try {
+      services.checkAccess(tenant, route);
+      services.platform(route);
+    } catch (cause) {
+      throw new HoldlineError("invalid_config", `route: ${errorBody(cause).message}`, { cause });
+    }
+  }
+}
