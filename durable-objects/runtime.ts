@@ -1,6 +1,9 @@
 import { systemRandom } from "../src/protocol/ids.ts";
 import type { Fetch, Log, Runtime, SqlValue } from "../src/protocol/ports.ts";
-import { systemClock } from "../src/protocol/time.ts";
+import { DAY_MS, systemClock } from "../src/protocol/time.ts";
+
+/** The platform refuses a date centuries away. An alarm that rings early is set again. */
+const LONGEST_ALARM_MS = 3650 * DAY_MS;
 
 export const log: Log = (name, fields) => console.warn(JSON.stringify({ name, ...fields }));
 
@@ -19,7 +22,7 @@ export function runtimeOn(storage: DurableObjectStorage): Runtime {
     },
     // These write at once, inside any open transaction. A write that fails resets the object.
     alarm: {
-      set: (atMs) => void storage.setAlarm(atMs),
+      set: (atMs) => void storage.setAlarm(Math.min(atMs, systemClock.now() + LONGEST_ALARM_MS)),
       clear: () => void storage.deleteAlarm(),
     },
   };

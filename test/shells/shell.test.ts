@@ -41,6 +41,13 @@ describe("a shell", () => {
     await expect.poll(() => rules.notes(), { timeout: 10_000 }).toEqual(["kept", "rang"]);
   });
 
+  it("keeps a deadline that lies beyond the platform's last date", async () => {
+    const rules = probe("for ever");
+    await rules.note("kept", Date.now() + 1e9 * HOUR_MS, false);
+    expect(await rules.notes()).toEqual(["kept"]);
+    expect(await rules.alarmAt()).toBeGreaterThan(Date.now() + 24 * HOUR_MS);
+  });
+
   it("keeps a foreign error's message from the caller", async () => {
     await expect(probe("leak").leak("hunter2")).rejects.toMatchObject({
       code: "internal",
