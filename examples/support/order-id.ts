@@ -18,7 +18,11 @@ export const OrderId = z
   .refine((id) => /^[a-z0-9][\w.-]*$/i.test(id), "An order id has letters, digits, _ . or -.")
   .describe("The order's id, such as 1001.");
 
-/** The business object. It is coarser than the id, so that no spelling opens a second refund. */
+/**
+ * The business object. It ignores case, which speech does not carry, and nothing else: were two
+ * orders to share a key, as 1-12 and 11-2 would without their hyphens, one would get the other's
+ * result. If case tells your ids apart, use the id as it is.
+ */
 export function orderKey({ orderId }: { orderId: string }): string {
-  return orderId.toLowerCase().replaceAll(/[_.-]/g, "");
+  return orderId.toLowerCase();
 }

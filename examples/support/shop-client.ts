@@ -41,6 +41,8 @@ export async function write(ctx: ActionContext, list: string, body: object): Pro
     method: "POST",
     headers: { "content-type": "application/json", "idempotency-key": ctx.idempotencyKey },
     body: JSON.stringify(body),
+    // A redirect's target, such as a sign-in page, can answer 200 though nothing was written.
+    redirect: "manual",
   });
   if (REFUSALS.includes(response.status)) throw new Declined("The shop declined.");
   return bodyOf(response);

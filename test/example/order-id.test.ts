@@ -15,9 +15,9 @@ it.each(["#1001", " 1 0 0 1 ", "Order number 1001.", "order #1001", "１００�
   },
 );
 
-it("gives spellings that only the shop can tell apart one business key", () => {
-  const keys = ["ord_42", "ORD-42", "Ord 42"].map((id) => orderKey({ orderId: OrderId.parse(id) }));
-  expect(new Set(keys).size).toBe(1);
+it("gives one business key to ids that differ in case, and two to any others", () => {
+  const keys = (...ids: string[]) => new Set(ids.map((orderId) => orderKey({ orderId }))).size;
+  expect([keys("ord_42", "ORD_42"), keys("1-12", "11-2")]).toEqual([1, 2]);
 });
 
 it.each(["", "#", "..", "1/../2"])("refuses %j", (heard) => {

@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { defineApp } from "holdline";
 import { checkAction, testWorld } from "holdline/testing";
 import { afterAll, expect, it } from "vitest";
 import * as actions from "../../examples/support/actions.ts";
@@ -43,6 +44,46 @@ it("holds a large refund for an operator", async () => {
   expect(count("refunds", "2001")).toBe(0);
   expect(await world.approve()).toMatchObject({ status: "succeeded" });
   expect(count("refunds", "2001")).toBe(1);
+});
+
+it("keeps apart two users' orders whose ids differ only in punctuation", async () => {
+  using world = testWorld(app, { script, env });
+  for (const id of ["ab-12", "ab_12"]) {
+    shop.addOrder({ id, userId: `owner of ${id}`, totalCents: 500, status: "paid" });
+    const call = await world.call({ userId: `owner of ${id}` });
+    await call.say(`Refund order ${id}`);
+    expect(count("refunds", id)).toBe(1);
+  }
+});
+
+it("does not take the page that a write is redirected to for a refund", async () => {
+  using world = testWorld(app, {
+    script,
+    env,
+    fetch: async (url, init) =>
+      init?.method === "POST" ? Response.redirect(`${env.SHOP_URL}/refunds`) : fetch(url, init),
+  });
+  const call = await world.call({ userId });
+  await call.say("Refund order 1004");
+  await world.until(() => call.receipts.some(({ status }) => status === "escalated"));
+  expect(await world.actions()).toMatchObject([{ status: "escalated" }]);
+});
+
+it("records a refund's outcome though the app's redaction throws", async () => {
+  const redact = (): string => {
+    throw new Error("A mistake.");
+  };
+  using world = testWorld(defineApp({ agents: app.agents, redact }), {
+    script: ({ results }) =>
+      results[0]
+        ? "Done."
+        : { call: { name: "refund_order", args: { orderId: "1005", amountCents: 500 } } },
+    env,
+  });
+  await (await world.call({ userId, agent: "billing" })).say("Refund it");
+  expect(await world.actions()).toMatchObject([
+    { status: "succeeded", args: { orderId: "[redaction failed]" } },
+  ]);
 });
 
 it("ships a replacement that is confirmed, and releases one that is not", async () => {
