@@ -66,10 +66,14 @@ export function checkCredentialAccess(
   tenant: Tenant,
   credential: string | undefined,
 ): void {
+  if (credential === undefined) return;
   const name = `HOLDLINE_TENANTS_${credential}`;
-  const allowed = credential && variable(env, name)?.split(",");
-  if (!allowed || allowed.some((id) => id.trim() === tenant.id)) return;
-  throw new HoldlineError("invalid_config", `${name} keeps that credential for other tenants.`);
+  const allowed = variable(env, name)?.split(",") ?? [];
+  if (allowed.some((id) => [tenant.id, "*"].includes(id.trim()))) return;
+  throw new HoldlineError(
+    "invalid_config",
+    `${name} does not open that credential to this tenant.`,
+  );
 }
 
 export function workPorts(env: WorkerEnv, issuer: GrantIssuer): WorkPorts {

@@ -94,9 +94,15 @@ export function endpointWithoutTenant<Query, Body, Result>(
   return spec;
 }
 
+const DRAINED_BYTES = 16 * LIMITS.requestBodyBytes;
+
 export const limitBody = bodyLimit({
   maxSize: LIMITS.requestBodyBytes,
-  onError() {
+  async onError({ req }) {
+    // workerd drops a connection whose body was left unread, and with it the client's next request.
+    if (Number(req.header("content-length")) <= DRAINED_BYTES) {
+      await req.raw.body?.pipeTo(new WritableStream());
+    }
     throw new HoldlineError("too_large", `A body holds at most ${LIMITS.requestBodyBytes} bytes.`);
   },
 });

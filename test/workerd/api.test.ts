@@ -16,6 +16,8 @@ const stack = await startExample({
     HOLDLINE_ADMIN_KEY: "new,old",
     GEMINI_API_KEY_OWN: "the payer's key",
     HOLDLINE_TENANTS_OWN: "other, payer",
+    GEMINI_API_KEY_UNLISTED: "a key for nobody yet",
+    HOLDLINE_TENANTS_UNSET: "*",
   },
 });
 const { api } = stack;
@@ -214,6 +216,7 @@ describe("an operator", () => {
     [{ route: { credential: "UNSET" } }, /GEMINI_API_KEY_UNSET/],
     [{ routeByLocation: { weur: { region: "eu" } } }, /cannot choose a region/],
     [{ route: { credential: "OWN" } }, /HOLDLINE_TENANTS_OWN/],
+    [{ route: { credential: "UNLISTED" } }, /HOLDLINE_TENANTS_UNLISTED/],
   ])("is refused the policy %j, and the last one stands", async (rules, message) => {
     const before = await api.call("GET /v1/policy");
     await expect(api.call("PUT /v1/policy", rules)).rejects.toMatchObject({
