@@ -59,6 +59,7 @@ export class Call extends Emitter<CallEvents> {
   #view: CallView | undefined;
   #welcome: Welcome | undefined;
   #cursor = 0;
+  #inActivity = false;
   /** Past events are arriving. Drawing the whole view after each would take quadratic time. */
   #catchingUp = false;
   #ending: "no" | "asked" | "sent" = "no";
@@ -155,6 +156,8 @@ export class Call extends Emitter<CallEvents> {
       ? new Uint8Array(audio.buffer, audio.byteOffset, audio.byteLength)
       : new Uint8Array(audio);
     for (const frame of this.#framer.push(bytes)) {
+      // No model hears it, so losing it loses nothing.
+      if (this.manualActivity && !this.#inActivity) frame.silent = true;
       if (frame.silent && this.status === "parked") this.#leadIn.push(frame);
       else this.#input(frame);
     }
@@ -168,10 +171,12 @@ export class Call extends Emitter<CallEvents> {
 
   startActivity(): void {
     this.#leadIn.take();
+    this.#inActivity = true;
     this.#input({ type: "activityStart" });
   }
 
   endActivity(): void {
+    this.#inActivity = false;
     this.#input({ type: "activityEnd" });
   }
 

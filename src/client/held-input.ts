@@ -5,6 +5,7 @@
  * the last speech forgotten, tells whether a hole that the server asks for held anything but silence.
  */
 import { viewOf } from "../audio/pcm.ts";
+import { isVoiced } from "../audio/speech.ts";
 import { AUDIO_HEADER_BYTES, type ClientFrame, type Marks } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
 
@@ -107,7 +108,9 @@ export class HeldInput {
     state.inputs = state.inputs.filter((input) => {
       if (goes(input)) {
         this.#bytes -= sizeOf(input);
-        if (isSpeech(input)) state.lastSpeechForgotten = input.seq;
+        // The session lets go of the pause after speech without a write, so a crash asks for it again.
+        const pause = input.type === "audio" && !isVoiced(input.pcm);
+        if (isSpeech(input) && !pause) state.lastSpeechForgotten = input.seq;
         return false;
       }
       if (input.seq <= this.#sent) this.#next++;

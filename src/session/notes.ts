@@ -62,12 +62,11 @@ export class Notes {
     this.toldAt = this.#parts.clock.now();
   }
 
-  /** The caller's words are journaled, and their answer is not. */
-  oweAnswer(): void {
+  /** The caller's words are journaled, and their answer is not. This link will give it in `turn`. */
+  oweAnswer(turn?: number): void {
     const note = { topic: ANSWER_TOPIC, text: ANSWER };
     this.owe(note);
-    const { answering } = this.#parts.turns;
-    if (answering) this.#told.set(note, answering.number);
+    if (turn !== undefined) this.#told.set(note, turn);
   }
 
   /** A note that needs no answer, and that a rebuild replaces with the journal. */

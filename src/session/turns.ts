@@ -78,16 +78,22 @@ export class Turns {
     if (this.answering) return this.answering;
     const { clock, input, store, notes } = this.#parts;
     const turn = this.listening;
-    const askedAt = this.unanswered().at(-1)?.endedAt;
+    const asked = this.unanswered();
+    const askedAt = asked.at(-1)?.endedAt;
+    // Input is let go of from the front, so a message takes the sound before it along.
+    const typedSeq = asked.findLast((segment) => !isSpeech(segment))?.last ?? 0;
+    turn.speechEndSeq &&= Math.max(turn.speechEndSeq, typedSeq);
     turn.answeredAt = clock.now();
-    turn.answerSeq = input.received;
+    // Until its `activityEnd`, speech cannot be what the model answers.
+    const open = input.manual ? asked.find(({ endedAt }) => endedAt === undefined) : undefined;
+    turn.answerSeq = open ? open.first - 1 : input.received;
     if (askedAt !== undefined) turn.replyMs = turn.answeredAt - askedAt;
     this.answering = turn;
     this.listening = new Turn(turn.number + 1);
     turn.heardInTime = turn.heard !== "";
     // Sound before the answer to a note was noise, and says nothing of how late transcripts are.
-    const ofCaller = !notes.awaitingReply || notes.unprompted;
-    if (ofCaller && !turn.heard && this.#speechOf(turn).length > 0) {
+    const noted = notes.awaitingReply && !notes.unprompted;
+    if (!noted && !turn.heard && this.#speechOf(turn).length > 0) {
       store.record.input.punctual = false;
     }
     store.record.counters.llmCalls += 1;
@@ -124,7 +130,7 @@ export class Turns {
     if (!turn || turn.opened || !this.#isCertain(turn)) return;
     for (const earlier of this.#ended.splice(0)) this.#stageTurn(earlier);
     this.#stageCallerPart(turn);
-    this.#parts.notes.oweAnswer();
+    this.#parts.notes.oweAnswer(turn.number);
   }
 
   /** The link has ended: forgets what is uncommitted. Held input will be heard again. */
@@ -241,7 +247,11 @@ export class Turns {
     }
     const { punctual } = store.record.input;
     const pieces = turns.flatMap((one) => one.pieces).length;
-    const wordsAreWhole = punctual === true || speech.length <= 1 || speech.length === pieces;
+    const heardAt = Math.max(...turns.map((one) => one.heardAt));
+    // Sound that outlasted the transcript is noise, or the first phrase of the next sentence.
+    const tail = speech.slice(1).findLast(({ endedAt = now }) => endedAt > heardAt);
+    const wordsAreWhole =
+      !tail && (punctual === true || speech.length <= 1 || speech.length === pieces);
     const lastSpoken = turns.findLast((one) => one.heard || this.#speechOf(one).length > 0) ?? turn;
     // Speech that crossed an answer on the way has its words in the turn before its own.
     const last = speech.length === pieces ? lastSpoken : turn;
@@ -256,7 +266,8 @@ export class Turns {
     const strayed = this.uncommitted.some(
       ({ number, firstHeardAt }) => number > turn.number && firstHeardAt < completeAt,
     );
-    const mixed = laterSpeechAt !== undefined && turns.some(({ doubtful }) => doubtful);
+    const runsOn = tail !== undefined && !tail.finished && heardAt > 0;
+    const mixed = laterSpeechAt !== undefined && (runsOn || turns.some(({ doubtful }) => doubtful));
     return !strayed && !mixed;
   }
 
@@ -270,7 +281,9 @@ export class Turns {
     const { store, notes, dialogue } = this.#parts;
     if (!turn.opened) this.#stageCallerPart(turn);
     this.#stageAgentPart(turn);
-    notes.answeredThrough(turn.number);
+    // A model that cancels its own call has answered nothing yet.
+    if (turn.interrupted && !turn.said && turn.audioMs === 0) notes.oweAnswer(turn.number + 1);
+    else notes.answeredThrough(turn.number);
     store.record.bounces = 0;
     store.record.restarts.count = 0;
     const watched = dialogue.watchdog.aliveAt - turn.answeredAt >= LATE_TRANSCRIPT_MS;

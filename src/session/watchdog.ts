@@ -186,7 +186,7 @@ export class Watchdog {
   }
 
   #releaseNoise(): void {
-    const { input, gaps } = this.#parts;
+    const { input, gaps, store } = this.#parts;
     const last = input.segments.at(-1);
     if (input.unfinished || last?.endedAt === undefined) return;
     const soundMs = voicedMs(input.segments);
@@ -197,6 +197,8 @@ export class Watchdog {
     if (!alive && !retried && soundMs > CLICK_MS) return;
 
     input.release(last.last);
+    // The client will forget the sound, and would report it lost to a session that had not.
+    store.touch();
     if (long && !this.#noisy) gaps.askAgain("unheard");
     else if (long || retried) gaps.record("unheard");
     this.#noisy ||= long || retried;

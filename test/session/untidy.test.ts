@@ -1,7 +1,7 @@
 /** Real rooms, impatient callers, and models that do not keep to the usual order of frames. */
 import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
-import { tool } from "../../src/index.ts";
+import { type RunConfig, tool } from "../../src/index.ts";
 import { hiss, silence, speak } from "../../src/simulator/index.ts";
 import { appOf, heldTool, Order, Scene, textsIn } from "./scene.ts";
 
@@ -23,8 +23,9 @@ const END = content({ turnComplete: true });
 const CALL = { toolCall: { functionCalls: [{ id: "1", name: "get", args: { order: "1" } }] } };
 
 /** The first model reads nothing, and sends only what the test gives it. */
-async function puppet(scene = new Scene({ app: appOf({ tools: [get] }) })) {
-  await scene.start();
+async function puppet(config: RunConfig = {}) {
+  const tools = [get, heldTool("slow").definition];
+  const scene = await new Scene({ app: appOf({ tools }) }).start({ config });
   const { model } = scene;
   model.stopReading();
   const send = async (...frames: object[]) => {
@@ -115,6 +116,27 @@ describe("a caller", () => {
     expect(scene.said("user").join(" ").split("went")).toHaveLength(93);
   });
 
+  test("who speaks, knocks the desk and types has the message journaled once", async () => {
+    const { scene, send } = await puppet();
+    await scene.speak("one");
+    await send(heard("one"), { voiceActivity: { type: "ACTIVITY_END", audioOffset: "0.5s" } });
+    await scene.stream(hiss(300));
+    scene.call.endAudio();
+    scene.call.sendText("two");
+    await send(AUDIO, words("Ok"), END);
+    await scene.pass(30_000);
+    expect([scene.said("user"), scene.said("agent")]).toEqual([["one", "two"], ["Ok"]]);
+    expect(scene.models).toHaveLength(1);
+  });
+
+  test.each([0, 100])("with %i ms of noise has nothing to repeat after a crash", async (ms) => {
+    const scene = await new Scene().start();
+    await scene.stream(Buffer.concat([speak("hello"), silence(5000), hiss(ms), silence(15_000)]));
+    scene.crash();
+    await scene.pass(5000);
+    expect([scene.of("gap"), scene.said("agent")]).toEqual([[], ["Heard hello"]]);
+  });
+
   test("whose loudspeaker echoes the answer is not asked to repeat it", async () => {
     const script = () => "An answer that takes a few seconds to say, from its start to its end.";
     const scene = await new Scene({ script, switches: { handles: "setup" } }).start();
@@ -155,6 +177,31 @@ describe("a caller", () => {
   });
 });
 
+describe("with push-to-talk", () => {
+  const config = { realtimeInputConfig: { automaticActivityDetection: { disabled: true } } };
+
+  test("speech that begins just as a tool is called is still heard", async () => {
+    const { scene, send } = await puppet(config);
+    scene.call.sendText("one");
+    scene.call.startActivity();
+    await send(heard("zero"), CALL, AUDIO, END);
+    await scene.pass(3000);
+    await scene.stream(speak("two"));
+    scene.call.endActivity();
+    scene.model.drop();
+    await scene.pass(5000);
+    expect(scene.model.heard).toEqual(["two"]);
+  });
+
+  test("sound between presses is not missed after a crash", async () => {
+    const scene = await new Scene().start({ config });
+    await scene.stream(hiss(12_000));
+    scene.crash();
+    await scene.pass(5000);
+    expect(scene.of("gap")).toEqual([]);
+  });
+});
+
 describe("a model", () => {
   test("that chooses not to answer what it heard costs one link, and no words", async () => {
     const scene = await new Scene({
@@ -185,6 +232,29 @@ describe("a model", () => {
     await scene.pass(30_000);
     expect([scene.audioBytes - before, scene.models.length]).toEqual([4800, 1]);
     expect([scene.said("user"), scene.said("agent").at(-1)]).toEqual([["one", "two"], "About two"]);
+  });
+
+  test("that cancels its own call still owes the answer after a crash", async () => {
+    const { scene, send } = await puppet();
+    scene.call.sendText("one");
+    await send({ toolCall: { functionCalls: [{ id: "1", name: "slow", args: { order: "1" } }] } });
+    await send({ toolCallCancellation: { ids: ["1"] } }, content({ interrupted: true }), END);
+    await scene.pass(2500);
+    scene.crash();
+    await scene.pass(5000);
+    expect([scene.said("user"), scene.said("agent")]).toEqual([["one"], ["Heard one"]]);
+  });
+
+  test("that answers across a phrase of the next sentence leaves that phrase held", async () => {
+    const { scene, send } = await puppet();
+    await scene.speak("one");
+    await send(heard("o"), heard("ne"));
+    await scene.stream(Buffer.concat([speak("two "), silence(300)]));
+    await send(AUDIO, words("Ok"), END);
+    await scene.stream(speak("and a long ending, which is still being spoken after two seconds"));
+    scene.model.drop();
+    await scene.stream(silence(10_000));
+    expect(scene.said("user").join(" ")).toMatch(/^one two and a long/);
   });
 
   test("whose last words trail its turn is not taken for stalled", async () => {

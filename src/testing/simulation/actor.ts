@@ -1,11 +1,16 @@
+import { Buffer } from "node:buffer";
 import type { Call } from "../../client/call.ts";
 import type { SessionEvent } from "../../protocol/events.ts";
-import { silence, speak } from "../../simulator/index.ts";
+import { hiss, silence, speak } from "../../simulator/index.ts";
 import type { NewSessionOptions, World } from "../world/world.ts";
 import { COMMANDS } from "./app.ts";
 import { pick } from "./storm.ts";
 
 const BYTES_PER_MS = 32;
+const ROOM_FRAME_MS = 300;
+const NOISE = hiss(ROOM_FRAME_MS);
+/** Long enough to part two runs of sound, and too short to end an utterance. */
+const QUIET = silence(ROOM_FRAME_MS);
 
 export interface Said {
   text: string;
@@ -24,6 +29,8 @@ export class Actor {
   sessionId = "";
   /** It stopped listening, or hung up, before everything that it said had been answered. */
   leftEarly = false;
+  /** Its microphone has sent sound that was not speech. */
+  madeNoise = false;
   #call: Call | undefined;
   readonly #world: World;
   readonly #tag: string;
@@ -54,14 +61,27 @@ export class Actor {
     const { random, clock } = this.#world;
     const commandRate = pick(random, [0, 0.5, 0.9]);
     const commands = COMMANDS.filter(() => random.chance(0.5));
+    const noiseRate = pick(random, [undefined, undefined, 0, 0.2, 1]);
     for (let left = utterances; left > 0 && this.call; left--) {
       const commanding = commands.length > 0 && random.chance(commandRate);
       const words = commanding
         ? ` ${pick(random, commands)} ${random.int(1, 2)}`
-        : pick(random, ["", "?"]);
+        : pick(random, ["", "?", " and so on"]);
       await this.say(words, random.chance(0.7));
-      await clock.sleep(pick(random, [0, 150, 600, 1500, 3000, 3000]));
+      const pauseMs = pick(random, [0, 150, 600, 1500, 3000, 3000]);
+      await (noiseRate === undefined ? clock.sleep(pauseMs) : this.#listen(pauseMs, noiseRate));
       if (random.chance(0.05)) await this.#reload();
+    }
+  }
+
+  /** Says nothing, with the microphone open. */
+  async #listen(durationMs: number, noiseRate: number): Promise<void> {
+    const { random, clock } = this.#world;
+    for (let leftMs = durationMs; leftMs >= ROOM_FRAME_MS; leftMs -= ROOM_FRAME_MS) {
+      const noisy = random.chance(noiseRate);
+      this.madeNoise ||= noisy;
+      await clock.sleep(ROOM_FRAME_MS);
+      this.call?.sendAudio(noisy ? NOISE : QUIET);
     }
   }
 
@@ -77,7 +97,8 @@ export class Actor {
       return text;
     }
     const frameMs = pick(random, [20, 40, 100, 100]);
-    const speech = speak(text);
+    const phrases = random.chance(0.3) ? text.split(/(?<= )/) : [text];
+    const speech = Buffer.concat(phrases.flatMap((phrase) => [QUIET, speak(phrase)]).slice(1));
     if (call.manualActivity) call.startActivity();
     for (let at = 0; at < speech.length; at += frameMs * BYTES_PER_MS) {
       call.sendAudio(speech.subarray(at, at + frameMs * BYTES_PER_MS));

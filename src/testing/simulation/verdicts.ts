@@ -40,12 +40,17 @@ export function callerWordsIn(connection: Connection): string {
   return words.join("");
 }
 
+const DOUBTS = ["unheard", "untranscribed", "boundary"];
+
 function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string> {
   const transcribed = world.simulator.switches.inputTranscripts !== "missing";
   for (const actor of actors) {
     const { journal, view } = sessions.get(actor.sessionId)!;
     const utterances = eventsOf(journal, "utterance").filter(({ role }) => role === "user");
     const written = utterances.map(({ text }) => text).join("");
+    const speechOnly = utterances
+      .flatMap(({ via, text }) => (via === "speech" ? text : []))
+      .join("");
     const contexts = connectionsOf(world, actor.sessionId).map(callerWordsIn);
     const gaps = eventsOf(journal, "gap").filter(
       ({ cause }) => transcribed || cause !== "untranscribed",
@@ -54,7 +59,9 @@ function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string>
     const excused =
       gaps.some(({ cause }) => cause === "refused" || cause === "unheard") && blows > 1;
     const complete = !excused && !actor.leftEarly && view.report?.reason === "caller";
-    if (complete && gaps.length > 0) yield `a gap was journaled for no reason: ${gaps[0]?.cause}`;
+    // Noise cannot be told from speech that was never transcribed.
+    const [gap] = gaps.filter(({ cause }) => !actor.madeNoise || !DOUBTS.includes(cause));
+    if (complete && gap) yield `a gap was journaled for no reason: ${gap.cause}`;
     if (complete && `${written}${contexts.at(-1)}`.includes("\uFFFD")) yield "speech was damaged";
 
     for (const { text, tag, spoken } of actor.said) {
@@ -62,7 +69,9 @@ function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string>
       if (contexts.some((context) => times(tag, context) > 1))
         yield `a model heard "${text}" twice`;
       if (!complete || (spoken && !transcribed)) continue;
-      if (!written.replaceAll(" ", "").includes(text.replaceAll(" ", "")))
+      // A turn with noise in it can take the next words for its own, ahead of what was typed.
+      const among = spoken && actor.madeNoise ? speechOnly : written;
+      if (!among.replaceAll(" ", "").includes(text.replaceAll(" ", "")))
         yield `"${text}" is not in the journal`;
       if (!contexts.at(-1)?.includes(tag)) yield `the model has forgotten "${text}"`;
     }
