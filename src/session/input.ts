@@ -14,6 +14,8 @@ import type { Clock } from "../protocol/ports.ts";
 
 /** Shorter than a model's usual end-of-speech silence, so that a turn never ends inside a segment. */
 const PAUSE_MS = 200;
+/** A pause shorter than this parts two phrases of one sentence. */
+const PHRASE_PAUSE_MS = 400;
 /** After this much silence, a model that was not configured otherwise has taken speech to be over. */
 const END_OF_SPEECH_MS = 2000;
 /** Kept before speech, for a first syllable too soft to detect. */
@@ -52,6 +54,10 @@ export class HeldInput {
   readonly manual: boolean;
   /** True until the model has been sent enough, after the last speech, to know that it is over. */
   unfinished = false;
+  /** False if speech never cuts an answer. */
+  interrupts = true;
+  /** The first frame of a sentence that no model can have taken to be over yet. */
+  sentenceFrom: number | undefined;
   readonly #clock: Clock;
   #frames: NumberedInput[] = [];
   #open: Segment | undefined;
@@ -76,6 +82,7 @@ export class HeldInput {
   /** Follows the model's own idea of how long a silence ends speech. */
   listenAs({ realtimeInputConfig }: ModelOptions): void {
     const silenceMs = realtimeInputConfig?.automaticActivityDetection?.silenceDurationMs;
+    this.interrupts = realtimeInputConfig?.activityHandling !== "NO_INTERRUPTION";
     this.#pauseMs = Math.min(PAUSE_MS, silenceMs ?? Infinity);
     this.#endOfSpeechMs = Math.max(END_OF_SPEECH_MS, (silenceMs ?? 0) + PAUSE_MS);
   }
@@ -144,7 +151,10 @@ export class HeldInput {
       case "text": {
         const now = this.#clock.now();
         const { seq, text } = frame;
-        if (!this.manual) this.#close(false);
+        if (!this.manual) {
+          this.#close(false);
+          this.sentenceFrom = undefined;
+        }
         this.segments.push({
           first: seq,
           last: seq,
@@ -181,6 +191,7 @@ export class HeldInput {
       this.#extend(seq, ms);
     } else {
       this.#silentMs += ms;
+      if (this.#silentMs >= PHRASE_PAUSE_MS) this.sentenceFrom = undefined;
       if (this.#silentMs >= this.#pauseMs) this.#close(this.#silentMs >= this.#endOfSpeechMs);
     }
   }
@@ -191,17 +202,20 @@ export class HeldInput {
       this.segments.push(this.#open);
     }
     this.unfinished = true;
+    this.sentenceFrom ??= seq;
     this.#open.last = seq;
     this.#open.voicedMs += ms;
     this.#silentMs = 0;
   }
 
   #close(finished: boolean): void {
-    const last = this.segments.at(-1);
-    if (finished) this.unfinished = false;
-    if (finished && last) last.finished = true;
     if (this.#open) this.#open.endedAt = this.#clock.now();
     this.#open = undefined;
+    if (!finished) return;
+    const last = this.segments.at(-1);
+    if (last) last.finished = true;
+    this.unfinished = false;
+    this.sentenceFrom = undefined;
   }
 
   #checkRoomForText(): void {

@@ -9,6 +9,8 @@ import { ANSWER } from "./prompts.ts";
 import type { OwedNote } from "./record.ts";
 
 export const ANSWER_TOPIC = "answer";
+/** The caller's words are journaled, and their answer is not. */
+export const OWED_ANSWER: OwedNote = { topic: ANSWER_TOPIC, text: ANSWER };
 /** How long a model gets to take up a note that it may ignore. */
 const OFFER_MS = 3000;
 
@@ -55,18 +57,11 @@ export class Notes {
     this.#parts.store.touch();
   }
 
-  /** The model has this already, as a tool response. It is told again only if the link dies. */
-  oweAgainIfLost(note: OwedNote): void {
+  /** The model has this already, and may have begun its answer in `turn`. Only a new link is told. */
+  oweAgainIfLost(note: OwedNote, turn?: number): void {
     this.owe(note);
-    this.#told.set(note, undefined);
-    this.toldAt = this.#parts.clock.now();
-  }
-
-  /** The caller's words are journaled, and their answer is not. This link will give it in `turn`. */
-  oweAnswer(turn?: number): void {
-    const note = { topic: ANSWER_TOPIC, text: ANSWER };
-    this.owe(note);
-    if (turn !== undefined) this.#told.set(note, turn);
+    this.#told.set(note, turn);
+    if (turn === undefined) this.toldAt = this.#parts.clock.now();
   }
 
   /** A note that needs no answer, and that a rebuild replaces with the journal. */

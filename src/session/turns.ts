@@ -8,6 +8,7 @@
  * there once. Whatever is uncommitted when a link ends is forgotten, and heard again by the next.
  */
 import type { Segment } from "./input.ts";
+import { OWED_ANSWER } from "./notes.ts";
 import type { Parts } from "./parts.ts";
 import { LATE_TRANSCRIPT_MS, tidyTranscript, Turn } from "./turn.ts";
 
@@ -84,9 +85,7 @@ export class Turns {
     const typedSeq = asked.findLast((segment) => !isSpeech(segment))?.last ?? 0;
     turn.speechEndSeq &&= Math.max(turn.speechEndSeq, typedSeq);
     turn.answeredAt = clock.now();
-    // Until its `activityEnd`, speech cannot be what the model answers.
-    const open = input.manual ? asked.find(({ endedAt }) => endedAt === undefined) : undefined;
-    turn.answerSeq = open ? open.first - 1 : input.received;
+    turn.answerSeq = (this.#crossingFrom(asked) ?? input.received + 1) - 1;
     if (askedAt !== undefined) turn.replyMs = turn.answeredAt - askedAt;
     this.answering = turn;
     this.listening = new Turn(turn.number + 1);
@@ -130,7 +129,7 @@ export class Turns {
     if (!turn || turn.opened || !this.#isCertain(turn)) return;
     for (const earlier of this.#ended.splice(0)) this.#stageTurn(earlier);
     this.#stageCallerPart(turn);
-    this.#parts.notes.oweAnswer(turn.number);
+    this.#parts.notes.oweAgainIfLost(OWED_ANSWER, turn.number);
   }
 
   /** The link has ended: forgets what is uncommitted. Held input will be heard again. */
@@ -145,7 +144,7 @@ export class Turns {
     const tooSoftToHold = input.segments.length === 0;
     if (tooSoftToHold && listening.heard) {
       this.#stageCallerPart(listening);
-      notes.oweAnswer();
+      notes.owe(OWED_ANSWER);
     } else if (tooSoftToHold && listening.speaking) {
       gaps.askAgain("unheard");
     }
@@ -182,6 +181,17 @@ export class Turns {
     record.turn += 1;
     this.listening = new Turn(record.turn);
     return record.turn - 1;
+  }
+
+  /** Where a sentence begins that runs into the answer, and will not be shown up by cutting it. */
+  #crossingFrom([first]: Segment[]): number | undefined {
+    const { input, notes } = this.#parts;
+    const from = input.sentenceFrom;
+    if (from === undefined || !first || from < first.first) return undefined;
+    if (input.manual) return from;
+    // With nothing else to answer, it is the question itself, running on into noise.
+    const explained = first.first < from || notes.awaitingReply;
+    return !input.interrupts && explained && !this.listening.heard ? from : undefined;
   }
 
   #after(turn: Turn | undefined): Segment[] {
@@ -274,7 +284,9 @@ export class Turns {
   #isOverdue({ answeredAt, endedAt = 0 }: Turn): boolean {
     const { clock, dialogue } = this.#parts;
     const linkOutlivedIt = dialogue.watchdog.aliveAt >= answeredAt + LATE_TRANSCRIPT_MS;
-    return clock.now() - endedAt >= (linkOutlivedIt ? MAX_DOUBT_MS : 3 * MAX_DOUBT_MS);
+    // Words that strayed to the next turn would go with a link that is about to be found dead.
+    const safe = linkOutlivedIt && !this.listening.heard;
+    return clock.now() - endedAt >= (safe ? MAX_DOUBT_MS : 3 * MAX_DOUBT_MS);
   }
 
   #stageTurn(turn: Turn): void {
@@ -282,8 +294,10 @@ export class Turns {
     if (!turn.opened) this.#stageCallerPart(turn);
     this.#stageAgentPart(turn);
     // A model that cancels its own call has answered nothing yet.
-    if (turn.interrupted && !turn.said && turn.audioMs === 0) notes.oweAnswer(turn.number + 1);
-    else notes.answeredThrough(turn.number);
+    const mute = turn.interrupted && !turn.said && turn.audioMs === 0;
+    const next = turn.number + 1;
+    if (!mute) notes.answeredThrough(turn.number);
+    else notes.oweAgainIfLost(OWED_ANSWER, next < this.listening.number ? next : undefined);
     store.record.bounces = 0;
     store.record.restarts.count = 0;
     const watched = dialogue.watchdog.aliveAt - turn.answeredAt >= LATE_TRANSCRIPT_MS;

@@ -161,9 +161,8 @@ export class Watchdog {
 
   /** An answer has played to its end. Speech would have cut it, so sound during it was its echo. */
   discountEcho(): void {
-    const { turns, input, agent } = this.#parts;
-    const handling = agent.config.options.realtimeInputConfig?.activityHandling;
-    if (input.manual || handling === "NO_INTERRUPTION" || this.understood) return;
+    const { turns, input } = this.#parts;
+    if (input.manual || !input.interrupts || this.understood) return;
     const sound = turns.unanswered();
     // Less than this may be the start of a reply, which has crossed the end of the answer.
     if (voicedMs(sound) >= SENTENCE_MS) for (const segment of sound) segment.voicedMs = 0;

@@ -257,6 +257,19 @@ describe("a model", () => {
     expect(scene.said("user").join(" ")).toMatch(/^one two and a long/);
   });
 
+  test("that cannot be interrupted leaves a sentence held that began before its answer", async () => {
+    const config = { realtimeInputConfig: { activityHandling: "NO_INTERRUPTION" } } as const;
+    const { scene, send } = await puppet(config);
+    scene.call.sendText("one");
+    await scene.stream(Buffer.concat([speak("two "), silence(300)]));
+    await send(AUDIO, words("Ok"), END);
+    await scene.stream(Buffer.concat([speak("three"), silence(2500)]));
+    await send({ serverContent: { generationComplete: true } });
+    scene.model.drop();
+    await scene.stream(silence(10_000));
+    expect(scene.said("user")).toEqual(["one", "two three"]);
+  });
+
   test("whose last words trail its turn is not taken for stalled", async () => {
     const { scene, send } = await puppet();
     scene.call.sendText("one");
