@@ -28,6 +28,10 @@ export class Audience {
     return this.#feeds.size === 0;
   }
 
+  get catchingUp(): boolean {
+    return this.#feeds.values().some(({ synced }) => !synced);
+  }
+
   get marks(): Marks {
     const { input, store } = this.#parts;
     const { base } = store.record.input;

@@ -38,9 +38,10 @@ export class CallerLine implements Line {
     }
     const numbered = base === 0 ? frame : { ...frame, seq };
     if (frame.type === "audio") recording.recorder?.caller(frame.pcm);
-    presence.lastInputAt = this.#parts.reviewedAt;
+    presence.lastInputAt = this.#parts.clock.now();
     if (takeover.active) takeover.fromCaller(numbered);
     else if (input.add(numbered)) dialogue.send(numbered);
+    this.#parts.reviewIfDue(presence.lastInputAt);
   }
 
   skip(seq: number, lost: boolean): void {

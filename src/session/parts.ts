@@ -41,6 +41,9 @@ import { Verification } from "./verification.ts";
 import { keepWatch } from "./watch.ts";
 
 const REVIEW_INTERVAL_MS = 200;
+const FRAME_JITTER_MS = 30;
+/** A socket does not say when it has drained, so a paused catch-up looks. */
+const CATCH_UP_INTERVAL_MS = 10;
 
 export interface Housing {
   runtime: Runtime;
@@ -85,8 +88,7 @@ export class Parts {
   /** App code that has not returned yet, stopped or not. */
   readonly running = new Set<ToolRun>();
 
-  /** A clock for the audio path that costs nothing to read. */
-  reviewedAt: number;
+  #reviewedAt = 0;
   readonly #nextReview: Timer;
   #reviewing = false;
   #retired = false;
@@ -99,7 +101,6 @@ export class Parts {
     this.ports = ports;
     this.deadlines = housing.deadlines;
     this.outbox = housing.outbox;
-    this.reviewedAt = this.clock.now();
     this.#nextReview = new Timer(this.clock);
 
     this.store = new Store(runtime, stored, {
@@ -146,7 +147,7 @@ export class Parts {
   readonly review = this.guard(() => {
     if (this.#reviewing) return;
     this.#reviewing = true;
-    this.reviewedAt = this.clock.now();
+    this.#reviewedAt = this.clock.now();
     try {
       this.#reviewParts();
     } finally {
@@ -155,8 +156,17 @@ export class Parts {
     const { state } = this.store.record;
     const asleep = (state === "parked" || state === "closed") && !this.connection.wanted;
     if (asleep && this.audience.empty && this.running.size === 0) this.#nextReview.stop();
-    else if (!this.#nextReview.pending) this.#nextReview.start(REVIEW_INTERVAL_MS, this.review);
+    else this.#nextReview.start(this.#nextReviewMs, this.review);
   });
+
+  /** Waking for a timer costs as much as a frame does, so while input flows it does the timer's job. */
+  reviewIfDue(now: number): void {
+    if (now - this.#reviewedAt >= REVIEW_INTERVAL_MS - FRAME_JITTER_MS) this.review();
+  }
+
+  get #nextReviewMs(): number {
+    return this.audience.catchingUp ? CATCH_UP_INTERVAL_MS : REVIEW_INTERVAL_MS;
+  }
 
   /** This instance has failed or been erased, and nothing may write its memory back. */
   retire(): void {

@@ -17,7 +17,7 @@ const MAX_LINGER_MS = 60 * SECOND_MS;
 const SPEECH_STALL_MS = 4 * SECOND_MS;
 
 export class Presence {
-  /** When the caller's last frame came, to within a review. */
+  /** When the caller's last frame came. */
   lastInputAt: number;
   readonly #parts: Parts;
   /** When the line last had a caller, or last had anything going on. */

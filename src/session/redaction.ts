@@ -1,3 +1,4 @@
+import { redactJson } from "../define/redaction.ts";
 import type { App } from "../define/types.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Json } from "../protocol/ports.ts";
@@ -15,12 +16,7 @@ export class Redaction {
   }
 
   text(text: string): string {
-    try {
-      return this.#app.redact(text);
-    } catch {
-      // A broken hook must neither stop the call nor let the text through.
-      return "[redaction failed]";
-    }
+    return this.#app.redact(text);
   }
 
   /** People read a number out in groups, each its own turn. The group that completes it is hidden. */
@@ -38,12 +34,7 @@ export class Redaction {
   }
 
   strings<Value extends Json>(value: Value): Value {
-    const redact = (_: string, part: unknown) => {
-      if (typeof part !== "string" && typeof part !== "number") return part;
-      const text = this.text(String(part));
-      return text === String(part) ? part : text;
-    };
-    return JSON.parse(JSON.stringify(value), redact) as Value;
+    return redactJson(value, (text) => this.text(text));
   }
 
   /** A tool's result, cut down to what the journal keeps. */

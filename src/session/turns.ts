@@ -241,7 +241,7 @@ export class Turns {
   }
 
   #isCertain(turn: Turn): boolean {
-    const { clock, input, store } = this.#parts;
+    const { clock, input, store, dialogue } = this.#parts;
     const now = clock.now();
     const turns = this.uncommitted.filter(({ number, opened }) => number <= turn.number && !opened);
     const speech = input.segments.filter((segment) => isSpeech(segment) && turn.answers(segment));
@@ -271,12 +271,16 @@ export class Turns {
     const completeAt = since(lastSpoken) + LATE_TRANSCRIPT_MS;
     // Words that lag may be stuck in a link that has died unnoticed.
     const trusted = punctual ?? turn.endedAt !== undefined;
-    const heardUntil = trusted ? now : this.#parts.dialogue.watchdog.aliveAt;
+    const heardUntil = trusted ? now : dialogue.watchdog.aliveAt;
     if (heardUntil < completeAt || turns.some((one) => one.stillHearing(now))) return false;
     const strayed = this.uncommitted.some(
       ({ number, firstHeardAt }) => number > turn.number && firstHeardAt < completeAt,
     );
-    const runsOn = tail !== undefined && !tail.finished && heardAt > 0;
+    const spokenSince = this.uncommitted.some(
+      (one) => one.number >= turn.number && (one.speaking || (one !== turn && one.heard !== "")),
+    );
+    const tailIsNoise = dialogue.watchdog.reportsActivity && !spokenSince;
+    const runsOn = tail !== undefined && !tail.finished && heardAt > 0 && !tailIsNoise;
     const mixed = laterSpeechAt !== undefined && (runsOn || turns.some(({ doubtful }) => doubtful));
     return !strayed && !mixed;
   }

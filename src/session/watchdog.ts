@@ -106,18 +106,19 @@ export class Watchdog {
     if (due.some(({ finished }) => finished) && voicedMs(asked) >= SENTENCE_MS) return true;
     const ignoredMs = now - Math.max(reactedAt, ignored[0].startedAt);
     return (
-      this.#reportsActivity && ignoredMs >= (turns.listening.speaking ? MONOLOGUE_MS : MAX_HOLD_MS)
+      this.reportsActivity && ignoredMs >= (turns.listening.speaking ? MONOLOGUE_MS : MAX_HOLD_MS)
     );
   }
 
-  get #reportsActivity(): boolean {
+  /** This model says when it hears speech, so sound that it says nothing of is noise. */
+  get reportsActivity(): boolean {
     return this.#reportingModel === this.#parts.connection.model;
   }
 
   /** The model owes an answer, and would have said so if the caller were still speaking. */
   get #soundIsNoise(): boolean {
     const { turns, notes } = this.#parts;
-    if (!this.#reportsActivity || turns.listening.speaking) return false;
+    if (!this.reportsActivity || turns.listening.speaking) return false;
     return this.understood || notes.awaitingReply || turns.answering !== undefined;
   }
 

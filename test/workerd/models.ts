@@ -60,10 +60,13 @@ export async function startModel(spec: ModelSpec = {}): Promise<Model> {
     platform === "vertex"
       ? { GOOGLE_GENAI_USE_ENTERPRISE: "true", GOOGLE_VERTEX_BASE_URL: url, ...proof }
       : { GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: secret };
-  const env = Object.fromEntries(
-    Object.entries(variables).map(([name, value]) => [`${name}_${credential}`, value]),
-  );
   const tenantId = `tenant-${credential.toLowerCase()}`;
+  const env = Object.fromEntries(
+    Object.entries({ ...variables, HOLDLINE_TENANTS: tenantId }).map(([name, value]) => [
+      `${name}_${credential}`,
+      value,
+    ]),
+  );
   return { tenantId, platform, simulator, secret, credential, env };
 }
 
