@@ -23,7 +23,7 @@ const MIN_SECRET_CHARS = {
 
 const OWN_NAMES = /^(HOLDLINE_|OTEL_|GEMINI_|GOOGLE_(API_KEY|SERVICE_ACCOUNT|GEMINI_|VERTEX_))/;
 
-export function variable(env: WorkerEnv, name: string): string | undefined {
+function variable(env: WorkerEnv, name: string): string | undefined {
   const value = env[name];
   return typeof value === "string" && value !== "" ? value : undefined;
 }

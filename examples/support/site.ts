@@ -4,7 +4,7 @@
  */
 import { Hono } from "hono";
 
-export interface SiteOptions {
+interface SiteOptions {
   holdlineUrl: string;
   /** A key with the scope `sessions` and no other. */
   apiKey: string;

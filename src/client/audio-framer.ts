@@ -7,7 +7,7 @@ const FRAME_BYTES = 3200;
 /** The pause after a word is part of speech: it is how the model knows that a turn is over. */
 const PAUSE_MS = 1000;
 
-export type AudioInput = Extract<Input, { type: "audio" }>;
+type AudioInput = Extract<Input, { type: "audio" }>;
 
 /** Cuts a stream of bytes into frames of whole samples, each a copy, and marks the silent ones. */
 export class AudioFramer {

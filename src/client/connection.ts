@@ -8,6 +8,7 @@ import {
   type Hello,
   PING_INTERVAL_MS,
   type ServerFrame,
+  SILENT_INTERVALS,
   SUBPROTOCOL,
   TOKEN_SUBPROTOCOL_PREFIX,
 } from "../protocol/frames.ts";
@@ -32,7 +33,7 @@ export interface ConnectionOptions {
   random: Random;
 }
 
-export interface ConnectionListener {
+interface ConnectionListener {
   hello(): Hello;
   frame(frame: ServerFrame): void;
   audio(pcm: Uint8Array): void;
@@ -44,7 +45,6 @@ export interface ConnectionListener {
 const FIRST_BACKOFF_MS = 50;
 const MAX_BACKOFF_MS = 2000;
 const LASTED_MS = 1000;
-const SILENT_INTERVALS = 3;
 /** The share of the server's flood limits that we use: a network delivers in bunches. */
 const PACE = 0.75;
 export const BURST_BYTES = LIMITS.burstBytes * PACE;

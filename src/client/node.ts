@@ -7,13 +7,10 @@ import type { ServerFrame } from "../protocol/frames.ts";
 import type { Socket } from "../protocol/ports.ts";
 import type { Call } from "./call.ts";
 import { type ConnectOptions, openCall } from "./core.ts";
-import { socketOf } from "./web-socket.ts";
+import { nodeSocketOf } from "./node-socket.ts";
 
 // The rest is here too, so that a page can be rendered on a server.
 export * from "./index.ts";
-
-/** A peer that has vanished never answers a close, and waiting for it keeps the process alive. */
-const CLOSE_TIMEOUT_MS = 1000;
 
 /** Joins a session. Resolves once it has answered, or rejects with a `HoldlineError`. */
 export function connect(options: ConnectOptions): Promise<Call> {
@@ -22,7 +19,7 @@ export function connect(options: ConnectOptions): Promise<Call> {
 
 function openSocket(url: string, protocols: string[]): Socket {
   const webSocket = new WebSocket(url, protocols, { perMessageDeflate: false });
-  const socket = socketOf(webSocket);
+  const socket = nodeSocketOf(webSocket);
   return {
     ...socket,
     listen(listener) {
@@ -33,10 +30,6 @@ function openSocket(url: string, protocols: string[]): Socket {
           listener.message(JSON.stringify(bye));
         });
       });
-    },
-    close(code, reason) {
-      socket.close(code, reason);
-      setTimeout(() => webSocket.terminate(), CLOSE_TIMEOUT_MS).unref();
     },
   };
 }

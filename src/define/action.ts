@@ -25,7 +25,7 @@ export interface CompensationContext extends ActionContext {
 type Awaitable<Value> = Value | Promise<Value>;
 
 /** Every effect made under the key: none, one, or (a duplicate) several. */
-export type Found = readonly unknown[] | Pending;
+type Found = readonly unknown[] | Pending;
 
 interface Settings {
   /** Actions of one workflow on one object share a Ledger. Defaults to the action's name. */

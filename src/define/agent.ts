@@ -5,7 +5,7 @@ import { Callback, checkFor, checkOptions, firstRepeat, mistake, Name, Text } fr
 import type { Agent } from "./types.ts";
 
 /** A name or a function lets an agent hand off to one that is defined after it. */
-export type Handoff = Agent | string | (() => Agent);
+type Handoff = Agent | string | (() => Agent);
 
 export interface AgentOptions
   extends

@@ -1,7 +1,6 @@
-import { sha256 } from "@noble/hashes/sha2.js";
-import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
 import canonicalize from "canonicalize";
 import { HoldlineError } from "../protocol/errors.ts";
+import { sha256Hex } from "../protocol/hash.ts";
 import type { Principal } from "../protocol/identity.ts";
 import type { LedgerAddress } from "../protocol/ledger-api.ts";
 import type { Action } from "./action.ts";
@@ -39,7 +38,7 @@ export function ledgerName({ tenant, workflow, object }: LedgerAddress): string 
 /** Hashes JSON, in which no separator inside a part can move the boundary between two parts. */
 export function digest(parts: readonly unknown[]): string {
   const plain: unknown = JSON.parse(JSON.stringify(parts, spellOut));
-  return bytesToHex(sha256(utf8ToBytes(canonicalize(plain) ?? "")));
+  return sha256Hex(canonicalize(plain) ?? "");
 }
 
 /** A schema may produce values that JSON would drop or refuse, and that still tell inputs apart. */

@@ -35,7 +35,7 @@ export interface WorkContext extends SessionInfo {
 }
 
 /** Durable, and shared by a session's agents. Writes commit with the tool's result. */
-export interface SessionStateStore {
+interface SessionStateStore {
   get(key: string): Json | undefined;
   /** Undefined removes the key. */
   set(key: string, value: Json | undefined): void;
@@ -117,7 +117,7 @@ export interface CallerCheck {
   ): string | null | Promise<string | null>;
 }
 
-export interface PhoneOptions {
+interface PhoneOptions {
   /** Played before anything else, and journaled. */
   notice?: string;
   verify?: CallerCheck;

@@ -11,7 +11,7 @@ export interface WorkPorts {
   signGrant(claims: JsonObject, audience: string): Promise<string>;
 }
 
-export interface WorkRequest {
+interface WorkRequest {
   limits: WorkLimits;
   principal: Principal;
   agent: string;

@@ -1,5 +1,9 @@
 /** The one definition of every figure: what each record counts for, and what is made of the sums. */
-import type { ActionSummary, SessionSummary } from "../protocol/directory-api.ts";
+import {
+  type ActionSummary,
+  knownCostUsd,
+  type SessionSummary,
+} from "../protocol/directory-api.ts";
 import { Figures, type TaskSummary, type Totals } from "../protocol/directory-records.ts";
 
 export type Tally = Partial<Totals>;
@@ -37,11 +41,6 @@ export function taskStatus(
 ): TaskSummary["status"] {
   if (work.open > 0) return "open";
   return work.compensated === 0 && (work.succeeded > 0 || lastEndedWell) ? "succeeded" : "failed";
-}
-
-/** An unknown price is never shown as zero. */
-export function knownCostUsd(cost: { costUsd: number; unpricedUsd: number }): number | null {
-  return cost.unpricedUsd > 0 ? null : cost.costUsd;
 }
 
 function ratio(part: number | null, whole: number): number | null {

@@ -4,7 +4,7 @@ import type { InboxItem, Overview, Page } from "../protocol/directory-records.ts
 import type { Sql } from "../protocol/ports.ts";
 import { Shelf } from "./shelf.ts";
 
-export interface InboxEntry {
+interface InboxEntry {
   kind: InboxItem["kind"];
   /** A session for a takeover, else an action. */
   subjectId: string;

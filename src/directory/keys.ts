@@ -2,10 +2,10 @@ import { newApiKey } from "../protocol/api-key.ts";
 import type { NewKey, PageQuery } from "../protocol/directory-operations.ts";
 import type { CreatedKey, KeyRecord, Page, Scope } from "../protocol/directory-records.ts";
 import { HoldlineError } from "../protocol/errors.ts";
+import { sha256Hex } from "../protocol/hash.ts";
 import { newId } from "../protocol/ids.ts";
 import { type Audit, SYSTEM } from "./audit.ts";
 import type { Context } from "./context.ts";
-import { digest } from "./digest.ts";
 import { mapPage, Shelf } from "./shelf.ts";
 
 /** A key is 192 random bits, so a fast hash is enough. */
@@ -41,13 +41,13 @@ export class Keys {
     const apiKey = newApiKey(random, tenant);
     const id = newId(random, "key");
     const key = { id, name, scopes: [...new Set(scopes)], createdAt: clock.now() };
-    this.#shelf.put(id, { key, hash: digest(apiKey) });
+    this.#shelf.put(id, { key, hash: sha256Hex(apiKey) });
     this.#audit.record({ by, act: "key.created", subject: id, detail: name });
     return { ...key, apiKey };
   }
 
   check(apiKey: string, scope?: Scope): KeyRecord {
-    const key = this.#shelf.newest({ hash: digest(apiKey) })?.key;
+    const key = this.#shelf.newest({ hash: sha256Hex(apiKey) })?.key;
     if (!key) throw unknownKey();
     if (scope && !key.scopes.includes(scope)) {
       throw new HoldlineError("forbidden", `The key "${key.name}" lacks the scope "${scope}".`);

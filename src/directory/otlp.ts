@@ -9,7 +9,7 @@ const TRACES_PATH = "/v1/traces";
 const KIND_INTERNAL = 1;
 const STATUS_ERROR = 2;
 
-export interface SpanExporterOptions {
+interface SpanExporterOptions {
   /** The collector's base URL, as in `OTEL_EXPORTER_OTLP_ENDPOINT`, or its whole traces URL. */
   endpoint: string;
   headers?: Record<string, string>;

@@ -1,10 +1,10 @@
 import canonicalize from "canonicalize";
 import type { Idempotency } from "../protocol/directory-operations.ts";
 import { HoldlineError } from "../protocol/errors.ts";
+import { sha256Hex } from "../protocol/hash.ts";
 import type { Json } from "../protocol/ports.ts";
 import { DAY_MS } from "../protocol/time.ts";
 import type { Context } from "./context.ts";
-import { digest } from "./digest.ts";
 import type { RetentionRule } from "./retention.ts";
 import { Shelf } from "./shelf.ts";
 
@@ -70,12 +70,12 @@ export class Replays {
 }
 
 function replayId(scope: string, { key }: Idempotency): string {
-  return digest(JSON.stringify([scope, key]));
+  return sha256Hex(JSON.stringify([scope, key]));
 }
 
 function fingerprint(request: Json): string {
   try {
-    return digest(canonicalize(request) ?? "");
+    return sha256Hex(canonicalize(request) ?? "");
   } catch (cause) {
     const message = "The request holds text that is not valid Unicode, or a number out of range.";
     throw new HoldlineError("invalid_request", message, { cause });

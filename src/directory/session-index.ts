@@ -6,14 +6,14 @@
  * Opening lists a session before its object has said anything. From then on the highest revision
  * wins, and each report moves the sums by its difference from the last, so a repeat counts once.
  */
-import type { SessionSummary } from "../protocol/directory-api.ts";
+import { knownCostUsd, type SessionSummary } from "../protocol/directory-api.ts";
 import type { SessionQuery } from "../protocol/directory-operations.ts";
 import { Counters, type Page, type SessionRecord } from "../protocol/directory-records.ts";
 import { SESSION_STATES } from "../protocol/events.ts";
 import type { Metadata } from "../protocol/identity.ts";
 import { HOUR_MS } from "../protocol/time.ts";
 import type { IndexParts } from "./index-parts.ts";
-import { knownCostUsd, sessionTally } from "./figures.ts";
+import { sessionTally } from "./figures.ts";
 import { sessionNotices } from "./notices.ts";
 import type { RetentionRule } from "./retention.ts";
 import { NO_TOTALS } from "./rollups.ts";

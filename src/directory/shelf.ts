@@ -17,7 +17,7 @@ const PROBES_PER_PAGE = 40_000;
 const COMMON_RUN = 2000;
 
 /** A facet that is undefined is left out. */
-export type Facets = Record<string, string | string[] | undefined>;
+type Facets = Record<string, string | string[] | undefined>;
 
 export interface Filing {
   /** Orders the lists. It never changes for one record. */

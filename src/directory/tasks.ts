@@ -1,9 +1,13 @@
-import type { ActionSummary, SessionSummary } from "../protocol/directory-api.ts";
+import {
+  knownCostUsd,
+  type ActionSummary,
+  type SessionSummary,
+} from "../protocol/directory-api.ts";
 import type { TaskQuery } from "../protocol/directory-operations.ts";
 import type { Page, TaskSummary } from "../protocol/directory-records.ts";
 import { isOpen } from "../protocol/ledger-api.ts";
 import type { Context } from "./context.ts";
-import { endedWell, knownCostUsd, taskStatus, taskTally } from "./figures.ts";
+import { endedWell, taskStatus, taskTally } from "./figures.ts";
 import type { Rollups } from "./rollups.ts";
 import { mapPage, Shelf } from "./shelf.ts";
 

@@ -9,7 +9,7 @@ import { countOf, fieldsOf, parseJson, textOf } from "./wire.ts";
 /** Longer than a connection lasts, so that no token runs out under a call. */
 const RENEW_BEFORE_MS = 15 * MINUTE_MS;
 
-export interface Proof {
+interface Proof {
   headers: Record<string, string>;
   /** What must be kept out of every message. */
   secret: string;

@@ -23,7 +23,7 @@ export type Credential = {
   scope?: { project: string; location: string };
 } & ({ apiKey: string } | { serviceAccount: ServiceAccount });
 
-export interface CredentialChoice {
+interface CredentialChoice {
   /** `eu` reads `GEMINI_API_KEY_EU`. Settings fall back to their plain names; secrets never do. */
   name?: string;
   /** A Vertex location, in place of `GOOGLE_CLOUD_LOCATION`. */

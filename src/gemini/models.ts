@@ -6,7 +6,7 @@ import type { Platform } from "./credential.ts";
 
 type Mode = NonNullable<ModelOptions["streamingMode"]>;
 
-export interface Capabilities {
+interface Capabilities {
   modes: readonly Mode[];
   platforms: readonly Platform[];
   contextTokens: number;

@@ -1,7 +1,5 @@
-import type { Price, Usage } from "../protocol/model.ts";
+import { type Price, type Usage, USAGE_KEYS } from "../protocol/model.ts";
 import { capabilitiesOf, MODELS } from "./models.ts";
-
-const KINDS = ["textIn", "audioIn", "videoIn", "textOut", "audioOut"] as const;
 
 /** Undefined when the model's price is unknown, which is never the same as free. */
 export function costUsd(
@@ -20,5 +18,5 @@ export function highestCostUsd(usage: Usage): number {
 }
 
 function total(usage: Usage, usdPerMillion: (kind: keyof Usage) => number): number {
-  return KINDS.reduce((sum, kind) => sum + usage[kind] * usdPerMillion(kind), 0) / 1e6;
+  return USAGE_KEYS.reduce((sum, kind) => sum + usage[kind] * usdPerMillion(kind), 0) / 1e6;
 }

@@ -11,14 +11,14 @@ import { classify, LinkError } from "./failures.ts";
 import type { LinkContext } from "./lifeline.ts";
 import { fieldsOf, parseJson, textOf, type Wire } from "./wire.ts";
 
-export interface SseRequest {
+interface SseRequest {
   model: string;
   contents: Content[];
   config: Wire<Omit<GenerateContentConfig, "abortSignal" | "httpOptions">>;
   signal: AbortSignal;
 }
 
-export type Chunks = AsyncIterable<GenerateContentResponse>;
+type Chunks = AsyncIterable<GenerateContentResponse>;
 
 /** The request is sent at once, and never repeated. A refusal, early or late, is a `LinkError`. */
 export async function openStream(context: LinkContext, request: SseRequest): Promise<Chunks> {

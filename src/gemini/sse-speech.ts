@@ -18,7 +18,7 @@ const LEAD_IN_MS = 200;
 /** Longer speech goes on in a new segment, so memory stays bounded. */
 const MAX_SEGMENT_MS = MINUTE_MS;
 
-export interface SpeechListener {
+interface SpeechListener {
   started(seq: number): void;
   /** `audio` is missing where activity was declared but nothing was said. */
   ended(seq: number, audio: Part | undefined): void;

@@ -21,7 +21,7 @@ export interface ApiEnv {
   Variables: { holdlineAccess: Access };
 }
 
-export interface Call<Query = unknown, Body = unknown> {
+interface Call<Query = unknown, Body = unknown> {
   services: Services;
   context: Context;
   /** The path's `{id}`. */

@@ -1,19 +1,17 @@
 import { HTTPException } from "hono/http-exception";
 import { z } from "zod";
+import { describeIssues } from "../define/checking.ts";
 import { ERROR_STATUS, type ErrorBody, errorBody, HoldlineError } from "../protocol/errors.ts";
 import type { Log } from "../protocol/ports.ts";
 
-const MAX_ISSUES = 5;
+const CHALLENGE = { "www-authenticate": "Bearer" };
 
 export const ErrorResponse = z
   .object({ error: z.object({ code: z.enum(Object.keys(ERROR_STATUS)), message: z.string() }) })
   .meta({ id: "Error" });
 
 export function invalidRequest({ issues }: z.ZodError): HoldlineError {
-  const faults = issues
-    .slice(0, MAX_ISSUES)
-    .map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message));
-  return new HoldlineError("invalid_request", faults.join("; ").slice(0, 1000));
+  return new HoldlineError("invalid_request", describeIssues(issues).slice(0, 1000));
 }
 
 /** What a client may be told. Faults of the deployment are logged as well. */
@@ -28,7 +26,7 @@ export function reported(error: unknown, log: Log): ErrorBody {
 }
 
 /** The stack without its message, which may quote a secret or what a caller said. */
-export function whereThrown(error: unknown): string {
+function whereThrown(error: unknown): string {
   if (!(error instanceof Error)) return typeof error;
   const frames = (error.stack ?? "").split("\n").filter((line) => line.startsWith("    at "));
   return [error.name, ...frames.slice(0, 4).map((frame) => frame.trim())].join(" ");
@@ -38,5 +36,3 @@ export function errorResponse(error: ErrorBody): Response {
   const status = ERROR_STATUS[error.code];
   return Response.json({ error }, { status, headers: status === 401 ? CHALLENGE : {} });
 }
-
-const CHALLENGE = { "www-authenticate": "Bearer" };

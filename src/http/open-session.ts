@@ -31,7 +31,7 @@ export const SessionRequest = NewSession.pick({
   near: Near.optional(),
 });
 
-export interface Opening
+interface Opening
   extends
     z.infer<typeof SessionRequest>,
     Pick<NewSession, "channel" | "traceparent" | "callSid">,

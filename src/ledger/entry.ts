@@ -13,7 +13,7 @@ import type { Json, JsonObject, Random } from "../protocol/ports.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../protocol/time.ts";
 
 /** The action's settings when it was asked for. A later deploy cannot make a sent attempt safer. */
-export interface Terms {
+interface Terms {
   timeoutMs: number;
   maxAttempts: number;
   /** 0 if the destination takes no keys. */

@@ -33,7 +33,7 @@ const MIGRATIONS: Migration[] = [
 ];
 
 /** What one request came to. It is decided once, so a repeat of it gets the same answer. */
-export type Call = CallRef &
+type Call = CallRef &
   (
     | {
         fate: "attached" | "conflict";
@@ -45,7 +45,7 @@ export type Call = CallRef &
     | { fate: "withdrawn" | "denied"; reason?: string; expiresAt: number }
   );
 
-export type EntryCall = Extract<Call, { entryId: string }>;
+type EntryCall = Extract<Call, { entryId: string }>;
 
 export class Store {
   readonly #sql: Sql;

@@ -29,7 +29,7 @@ export interface StreamTicket {
   canTransfer: boolean;
 }
 
-export interface StreamOptions extends StreamTicket {
+interface StreamOptions extends StreamTicket {
   clock: Clock;
   log: Log;
   passes: Passes;

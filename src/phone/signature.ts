@@ -35,7 +35,7 @@ export function isSignedByTwilio(
     .some((spelling) => same(twilioSignature(authToken, spelling, form), signature));
 }
 
-export interface CallIdentity {
+interface CallIdentity {
   tenantId: string;
   sessionId: string;
   callSid: string;

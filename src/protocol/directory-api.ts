@@ -31,6 +31,13 @@ export interface SessionCounters extends Usage {
   recordingBytes: number;
 }
 
+/** An unknown price is never shown as zero. */
+export function knownCostUsd(
+  cost: Pick<SessionCounters, "costUsd" | "unpricedUsd">,
+): number | null {
+  return cost.unpricedUsd > 0 ? null : cost.costUsd;
+}
+
 /** A copy of a session for the indexes. The highest `revision` wins. */
 export interface SessionSummary {
   id: string;

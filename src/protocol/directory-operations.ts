@@ -8,7 +8,7 @@ import type { Standing } from "./directory-api.ts";
 import {
   ActionRecord,
   type AuditRecord,
-  BrakeRecord,
+  type BrakeRecord,
   type CreatedKey,
   type CreatedTenant,
   type CreatedWebhook,
@@ -28,7 +28,7 @@ import {
 } from "./directory-records.ts";
 import { Metadata, type Tenant } from "./identity.ts";
 import type { LedgerAddress } from "./ledger-api.ts";
-import type { Policy, PolicyRules } from "./policy.ts";
+import { Brake, type Policy, type PolicyRules } from "./policy.ts";
 import type { Json } from "./ports.ts";
 
 const Name = z.string().min(1).max(200);
@@ -107,7 +107,7 @@ export const NewKey = z.strictObject({
 export type NewKey = z.infer<typeof NewKey>;
 
 export const BrakeChange = z.strictObject({
-  brake: BrakeRecord.shape.brake,
+  brake: Brake,
   reason: z.string().max(500).optional(),
 });
 export type BrakeChange = z.infer<typeof BrakeChange>;

@@ -1,10 +1,11 @@
 /** What a Directory answers. Times are milliseconds since the epoch. */
 import { z } from "zod";
 import type { ActionSummary, ApprovalRecord, SessionCounters } from "./directory-api.ts";
-import { SESSION_STATES } from "./events.ts";
+import { CLOSE_REASONS, SESSION_STATES } from "./events.ts";
 import { Metadata, Tenant } from "./identity.ts";
+import { ACTION_STATUSES } from "./ledger-api.ts";
 import type { Json } from "./ports.ts";
-import { PolicyRules } from "./policy.ts";
+import { Brake, PolicyRules } from "./policy.ts";
 
 const Time = z.number();
 const Count = z.number();
@@ -44,7 +45,7 @@ export const PolicyRevision = z.object({ policy: VersionedPolicy, by: z.string()
 export type PolicyRevision = z.infer<typeof PolicyRevision>;
 
 export const BrakeRecord = z.object({
-  brake: z.enum(["off", "approval", "stop"]),
+  brake: Brake,
   by: z.string().optional(),
   reason: z.string().optional(),
   at: Time.optional(),
@@ -88,12 +89,10 @@ export const AuditRecord = z.object({
 });
 export type AuditRecord = z.infer<typeof AuditRecord>;
 
+const TOKENS = { textIn: Count, audioIn: Count, videoIn: Count, textOut: Count, audioOut: Count };
+
 export const Counters = z.object({
-  textIn: Count,
-  audioIn: Count,
-  videoIn: Count,
-  textOut: Count,
-  audioOut: Count,
+  ...TOKENS,
   turns: Count,
   llmCalls: Count,
   toolCalls: Count,
@@ -128,9 +127,7 @@ export const SessionRecord = z.object({
   createdAt: Time,
   updatedAt: Time,
   closedAt: Time.optional(),
-  closeReason: z
-    .enum(["caller", "api", "agent", "budget", "abandoned", "error", "erased", "transferred"])
-    .optional(),
+  closeReason: z.enum(CLOSE_REASONS).optional(),
   takeover: z
     .object({
       number: z.int(),
@@ -160,23 +157,7 @@ export const ActionRecord = z.object({
   action: z.string(),
   step: z.string(),
   generation: z.int(),
-  status: z.enum([
-    "waiting",
-    "awaiting_approval",
-    "running",
-    "pending",
-    "unknown",
-    "escalated",
-    "compensating",
-    "succeeded",
-    "declined",
-    "compensated",
-    "withdrawn",
-    "rejected",
-    "expired",
-    "denied",
-    "conflict",
-  ]),
+  status: z.enum(ACTION_STATUSES),
   userId: z.string(),
   sessionIds: z.array(z.string()),
   taskIds: z.array(z.string()),
@@ -277,8 +258,7 @@ export const UsageRecord = z.object({
   createdAt: Time,
   closedAt: Time.nullable(),
   minutes: Count,
-  ...Counters.pick({ textIn: true, audioIn: true, videoIn: true, textOut: true, audioOut: true })
-    .shape,
+  ...TOKENS,
   /** The actions that this session asked for. */
   actions: Count,
   recordingBytes: Count,

@@ -40,15 +40,17 @@ export type GapCause =
   | "untranscribed" // the model answered it, but gave no transcript
   | "boundary"; // where one turn's speech ended could not be told
 
-export type CloseReason =
-  | "caller"
-  | "api"
-  | "agent"
-  | "budget"
-  | "abandoned"
-  | "transferred"
-  | "error"
-  | "erased";
+export const CLOSE_REASONS = [
+  "caller",
+  "api",
+  "agent",
+  "budget",
+  "abandoned",
+  "error",
+  "erased",
+  "transferred",
+] as const;
+export type CloseReason = (typeof CLOSE_REASONS)[number];
 
 export interface ReportedTask {
   callId: string;

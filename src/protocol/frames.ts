@@ -12,8 +12,9 @@ export const SUBPROTOCOL = "holdline.v1";
 export const TOKEN_SUBPROTOCOL_PREFIX = "token.";
 export const AUDIO_HEADER_BYTES = 4;
 export const TOKEN_LIFETIME_MS = 15 * 60_000;
-/** A client pings this often. Either side may drop a socket that is silent for three times as long. */
 export const PING_INTERVAL_MS = 5000;
+/** Either side may drop a socket that is silent for this many of a client's ping intervals. */
+export const SILENT_INTERVALS = 3;
 
 export interface Hello {
   /** The last event that the client has, or 0. */

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { LIMITS } from "./limits.ts";
 
-export const TenantId = z
+const TenantId = z
   .string()
   .regex(/^[A-Za-z0-9][\w-]{0,62}$/, "Use 1 to 63 letters, digits, hyphens or underscores.");
 
-export const Jurisdiction = z.enum(["eu", "us", "fedramp", "fedramp-high"]);
+const Jurisdiction = z.enum(["eu", "us", "fedramp", "fedramp-high"]);
 
 /** Enough to find a tenant's objects, since a jurisdiction changes where a name leads. */
 export const Tenant = z.strictObject({ id: TenantId, jurisdiction: Jurisdiction.optional() });

@@ -30,26 +30,32 @@ export interface Grant extends Principal {
   sessionEndsBy: number;
 }
 
-export type ActionStatus =
+const OPEN_STATUSES = [
   // Not sent
-  | "waiting"
-  | "awaiting_approval"
+  "waiting",
+  "awaiting_approval",
   // Sent, with no outcome yet
-  | "running"
-  | "pending"
-  | "unknown"
-  | "escalated"
-  | "compensating"
+  "running",
+  "pending",
+  "unknown",
+  "escalated",
+  "compensating",
+] as const;
+
+export const ACTION_STATUSES = [
+  ...OPEN_STATUSES,
   // Outcomes
-  | "succeeded"
-  | "declined"
-  | "compensated"
+  "succeeded",
+  "declined",
+  "compensated",
   // Never sent, and never will be for this request
-  | "withdrawn"
-  | "rejected" // by the approver
-  | "expired" // nobody approved in time
-  | "denied" // by `authorize`, the policy, the brake or the grant
-  | "conflict"; // the key was used with other arguments; `args` and `result` are the earlier ones
+  "withdrawn",
+  "rejected", // by the approver
+  "expired", // nobody approved in time
+  "denied", // by `authorize`, the policy, the brake or the grant
+  "conflict", // the key was used with other arguments; `args` and `result` are the earlier ones
+] as const;
+export type ActionStatus = (typeof ACTION_STATUSES)[number];
 
 /** What the Ledger's record says of one request. A denied one reveals nothing stored. */
 export interface Receipt {
@@ -67,18 +73,8 @@ export interface Receipt {
   awaitsFinalStep?: boolean;
 }
 
-const OPEN: readonly ActionStatus[] = [
-  "waiting",
-  "awaiting_approval",
-  "running",
-  "pending",
-  "unknown",
-  "escalated",
-  "compensating",
-];
-
 export function isOpen(status: ActionStatus): boolean {
-  return OPEN.includes(status);
+  return OPEN_STATUSES.some((open) => open === status);
 }
 
 export interface ActionRequest {

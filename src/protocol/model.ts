@@ -55,14 +55,10 @@ export interface LinkSetup {
   start: { handle: string } | { history: HistoryTurn[] };
 }
 
+export const USAGE_KEYS = ["textIn", "audioIn", "videoIn", "textOut", "audioOut"] as const;
+
 /** Tokens of one model turn. Turns add up. */
-export interface Usage {
-  textIn: number;
-  audioIn: number;
-  videoIn: number;
-  textOut: number;
-  audioOut: number;
-}
+export type Usage = Record<(typeof USAGE_KEYS)[number], number>;
 
 /** US dollars per million tokens. */
 export type Price = Record<keyof Usage, number>;

@@ -41,7 +41,8 @@ export type PolicyRules = z.infer<typeof PolicyRules>;
 export type Policy = PolicyRules & { version: number };
 
 /** `approval`: high-risk actions all need an operator. `stop`: no action runs. */
-export type Brake = "off" | "approval" | "stop";
+export const Brake = z.enum(["off", "approval", "stop"]);
+export type Brake = z.infer<typeof Brake>;
 
 export function allows(policy: Policy, list: "agents" | "tools" | "models", name: string): boolean {
   return policy[list]?.includes(name) ?? true;

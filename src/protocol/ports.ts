@@ -29,7 +29,7 @@ export interface Sql {
 }
 
 /** An object's one alarm. It may fire late, and more than once. */
-export interface Alarm {
+interface Alarm {
   set(atMs: number): void;
   clear(): void;
 }
@@ -64,7 +64,7 @@ export interface Socket {
   bufferedBytes(): number;
 }
 
-export type DialResult = { socket: Socket } | { status: number; body: string };
+type DialResult = { socket: Socket } | { status: number; body: string };
 
 /** Opens a WebSocket at an http(s) URL. Rejects when the network fails or `signal` aborts first. */
 export type Dial = (

@@ -28,7 +28,7 @@ export interface SessionInit {
   history: HistoryTurn[];
 }
 
-export interface OpenWork {
+interface OpenWork {
   callId: string;
   name: string;
   kind: "read" | "stream" | "action";

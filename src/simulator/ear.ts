@@ -7,7 +7,7 @@ export interface Utterance {
   durationMs: number;
 }
 
-export interface Detection {
+interface Detection {
   automatic: boolean;
   /** How much sound starts an utterance, and how much silence ends it. */
   startMs: number;

@@ -21,7 +21,7 @@ export interface SimulatorOptions extends Credentials {
   random?: Random;
 }
 
-export type Upgrade = { attach(peer: Peer): Connection } | { status: number; body: string };
+type Upgrade = { attach(peer: Peer): Connection } | { status: number; body: string };
 
 const LIVE_PATHS = [
   [

@@ -6,7 +6,7 @@ export const DEADLINES_TABLE =
 
 const RETRY_MS = 10_000;
 
-export interface Deadline {
+interface Deadline {
   name: string;
   at: number;
 }

@@ -16,14 +16,14 @@ const MAX_IN_FLIGHT = 32;
 /** About a week at the longest wait. */
 const MAX_ATTEMPTS = 2500;
 
-export interface Courier<Message> {
+interface Courier<Message> {
   /** Resolves true once the receiver has taken the message on. It may be asked twice. */
   deliver(message: Message): Promise<boolean>;
   /** The wait after `attempts` failures, or undefined to give up. */
   retryMs?(attempts: number, message: Message): number | undefined;
 }
 
-export interface OutboxEntry {
+interface OutboxEntry {
   key: string;
   attempts: number;
   dueAt: number;

@@ -12,7 +12,7 @@ const BYTES_PER_MS = SAMPLES_PER_MS * 2 * 2;
 /** What fits into the 4 GiB of a WAV file. */
 const MAX_HOURS = 18;
 
-export interface RecordingFile {
+interface RecordingFile {
   /** When its first sample was heard, in milliseconds since the epoch. */
   startedAt: number;
   bytes: number;

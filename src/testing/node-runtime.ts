@@ -3,7 +3,7 @@ import type { Cancel, Clock, Log, Random, Runtime, Sql, SqlValue } from "../prot
 import { SECOND_MS, Timer } from "../protocol/time.ts";
 
 /** Called around each outermost commit that wrote something. A throw from `before` undoes it. */
-export type CommitHook = (moment: "before" | "after") => void;
+type CommitHook = (moment: "before" | "after") => void;
 
 /** The SQL port on an in-memory `node:sqlite` database. */
 export class NodeSql implements Sql {
@@ -66,7 +66,7 @@ export class Crashed extends Error {
   override readonly name = "Crashed";
 }
 
-export interface NodeObjectOptions<Instance> {
+interface NodeObjectOptions<Instance> {
   clock: Clock;
   random: Random;
   log?: Log;

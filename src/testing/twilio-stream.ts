@@ -29,7 +29,7 @@ const Command = z.discriminatedUnion("event", [
   }),
 ]);
 
-export interface StreamOwner {
+interface StreamOwner {
   authToken: string;
   callSid: string;
   violated(message: string): void;

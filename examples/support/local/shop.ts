@@ -21,7 +21,7 @@ const DESTINATIONS = {
 } as const;
 export type Destination = keyof typeof DESTINATIONS;
 
-export type Fault =
+type Fault =
   /** Writes, then drops the connection. */
   | { kind: "lose-response" }
   /** Writes late, whether or not the sender still waits. */

@@ -19,7 +19,7 @@ const CONNECTION: Probe = {
   },
 };
 
-export interface Examination {
+interface Examination {
   gateway: ModelGateway;
   clock: Clock;
   model: string;

@@ -1,6 +1,6 @@
 import { HoldlineError } from "../../protocol/errors.ts";
 
-export type DeviceKind = "microphone" | "camera" | "screen";
+type DeviceKind = "microphone" | "camera" | "screen";
 
 /** One stream at a time. A request that is overtaken while its prompt is open yields nothing. */
 export class Device {

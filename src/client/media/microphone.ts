@@ -21,7 +21,7 @@ export const WORKLET_SOURCE = `registerProcessor("holdline", class extends Audio
   }
 });`;
 
-export interface MicrophoneListener {
+interface MicrophoneListener {
   /** 20 ms of PCM16 at 16 kHz. */
   frame(pcm: Uint8Array): void;
   silent(silent: boolean): void;

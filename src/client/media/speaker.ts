@@ -1,7 +1,7 @@
 import { OUTPUT_RATE, pcmToFloat } from "../../audio/pcm.ts";
 import { Resampler } from "../../audio/resampler.ts";
 
-export interface SpeakerListener {
+interface SpeakerListener {
   /** Playback of a turn has run out or was cut, after `ms` of it in all. */
   played(turn: number, ms: number): void;
   playing(): void;

@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import type { OpenSocket } from "../../client/index.ts";
 import { socketOf } from "../../client/web-socket.ts";
 
-export type ServerFault = "drop-model" | "go-away" | "lose-response" | "crash-object";
+type ServerFault = "drop-model" | "go-away" | "lose-response" | "crash-object";
 export type Fault = ServerFault | "drop-network";
 
 export interface DemoSession {

@@ -3,9 +3,9 @@ import type { Call } from "../../client/call.ts";
 import type { CallReceipt } from "../../client/view.ts";
 import { isOpen } from "../../protocol/ledger-api.ts";
 import type { Connection, Simulator, ToolCall } from "../../simulator/index.ts";
+import { callerWordsIn, times } from "../evidence.ts";
 import { command } from "../kit/puppet.ts";
 import { RecordedCall } from "../kit/recorded-call.ts";
-import { callerWordsIn, times } from "../simulation/verdicts.ts";
 import { eventually } from "./eventually.ts";
 
 /** A caller on a real socket, who remembers what it said. Each line has a tag that no other has. */

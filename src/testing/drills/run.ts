@@ -29,7 +29,7 @@ const DRILLS = [
 ];
 const HANG_UP_MS = 10_000;
 
-export interface DrillOptions extends Pick<StackOptions, "ledgerConfig" | "basePath"> {
+interface DrillOptions extends Pick<StackOptions, "ledgerConfig" | "basePath"> {
   config: string;
   /** All of them, if it is empty. */
   names: string[];
@@ -38,7 +38,7 @@ export interface DrillOptions extends Pick<StackOptions, "ledgerConfig" | "baseP
   onProgress?: (line: string) => void;
 }
 
-export interface DrillResult {
+interface DrillResult {
   name: string;
   title: string;
   outcome: "passed" | "failed" | "skipped";

@@ -43,7 +43,7 @@ export interface Party {
 }
 
 /** One business object, and what is to be done to it. */
-export interface Target {
+interface Target {
   call: ToolCall;
   effects: () => Promise<number>;
 }

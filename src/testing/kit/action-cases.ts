@@ -6,7 +6,7 @@ import { CALM, type Instant } from "../world/weather.ts";
 import { ledgerOf } from "./paced-app.ts";
 import type { TestWorld, TestWorldOptions } from "./test-world.ts";
 
-export interface Attempt {
+interface Attempt {
   world: TestWorld;
   options: TestWorldOptions;
   action: Action;

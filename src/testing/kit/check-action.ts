@@ -21,7 +21,7 @@ export interface ActionCheck<Args> extends Pick<TestWorldOptions, "env" | "fetch
   userId?: string | (() => string);
 }
 
-export interface CaseResult {
+interface CaseResult {
   name: string;
   /** What the Ledger recorded last. */
   status: ActionStatus | undefined;

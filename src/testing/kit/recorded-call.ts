@@ -1,7 +1,7 @@
 import type { Call } from "../../client/call.ts";
 import type { CallReceipt } from "../../client/view.ts";
 import type { EventOf, SessionEvent, Speaker } from "../../protocol/events.ts";
-import { eventsOf } from "../simulation/verdicts.ts";
+import { eventsOf } from "../evidence.ts";
 
 /** A real client, and everything that it has been sent. */
 export class RecordedCall {

@@ -8,7 +8,7 @@ const FRAME_MS = 100;
 const FRAME_BYTES = FRAME_MS * 32;
 
 /** How a call lets time pass. */
-export interface Waiting {
+interface Waiting {
   wait(ms: number): Promise<void>;
   until(condition: () => unknown): Promise<void>;
   finish<Result>(work: Promise<Result>): Promise<Result>;

@@ -3,7 +3,7 @@ import { type ErrorBody, HoldlineError } from "../../protocol/errors.ts";
 /** Longer than any route waits, ending a session included. */
 const TIMEOUT_MS = 120_000;
 
-export interface ApiOptions {
+interface ApiOptions {
   /** The bearer. Null sends none. */
   key?: string | null;
   headers?: Record<string, string>;

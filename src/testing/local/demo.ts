@@ -7,7 +7,7 @@ import { errorBody, HoldlineError } from "../../protocol/errors.ts";
 import type { LocalServices, LocalSetup } from "./setup.ts";
 import type { Control } from "./wrapper.ts";
 
-export interface Demo {
+interface Demo {
   simulated: boolean;
   setup: LocalSetup;
   services: LocalServices;

@@ -17,7 +17,7 @@ import { type Control, CONTROL_HEADER, CONTROL_PATH } from "./wrapper.ts";
 /** The tenant that the call page, and a test that names no other, works in. */
 export const LOCAL_TENANT = "local-demo";
 
-export type ObjectRef =
+type ObjectRef =
   | { session: string; tenantId?: string }
   | { ledger: LedgerAddress }
   | { directory: string }

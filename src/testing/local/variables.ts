@@ -47,7 +47,7 @@ export class KeptSecrets {
   }
 }
 
-export interface VariableSources {
+interface VariableSources {
   /** Values by name. A name that is present but undefined is withheld, and never generated. */
   values: Variables;
   /** Names that the user set for this project. The gateway gets those that no config lists. */

@@ -11,7 +11,7 @@ export type Control =
   | { type: "reset" | "drop-model" | "go-away" }
   | { type: "sql"; query: string; params: SqlValue[] };
 
-export type ObjectCommand = Control & { binding: string; name: string };
+type ObjectCommand = Control & { binding: string; name: string };
 
 interface ObjectBase {
   ctx: {

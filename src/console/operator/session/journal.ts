@@ -3,7 +3,7 @@ import type { EventOf, SessionEvent } from "../../../protocol/events.ts";
 import { Lanes } from "./lanes.ts";
 import { type Remark, remarkOn } from "./remarks.ts";
 
-export interface Entry {
+interface Entry {
   seq: number;
   at: number;
   turn?: number;

@@ -10,7 +10,7 @@ const PAGES_AT_ONCE = 10;
 const WAIT_MS = 20_000;
 const RETRY_MS = 2000;
 
-export interface Progress {
+interface Progress {
   /** The last event that has been read, and the last that there is. */
   cursor: number;
   lastEvent?: number;

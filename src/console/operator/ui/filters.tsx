@@ -2,7 +2,7 @@ import { DAY_MS, HOUR_MS } from "../../../protocol/time.ts";
 import { humanize } from "../../shared/format.ts";
 import { listLink } from "../route.ts";
 
-export interface Filter {
+interface Filter {
   name: string;
   label: string;
   /** Without them it is a text field. */
