@@ -1,6 +1,6 @@
 /** Runs in the page before its own scripts, and watches the browser's side of the client. */
 
-export interface Probe {
+interface Probe {
   /** 20 ms frames from the microphone: those with sound, and the quiet ones since the last of them. */
   voicedFrames: number;
   quietFrames: number;

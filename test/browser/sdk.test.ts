@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { build } from "esbuild";
 import type { Page } from "playwright-core";
@@ -10,6 +8,7 @@ import { Resampler } from "../../src/audio/resampler.ts";
 import type { VoiceOptions } from "../../src/client/index.ts";
 import { transcribe } from "../../src/simulator/index.ts";
 import { startStack } from "../../src/testing/stack.ts";
+import { listen } from "../../src/testing/drills/network.ts";
 import { launch, spoken, WAIT } from "./chromium.ts";
 import type { Site } from "./site.ts";
 
@@ -29,9 +28,8 @@ const server = createServer(({ url }, response) => {
   const isScript = url === "/site.js";
   response.setHeader("content-type", isScript ? "text/javascript" : "text/html");
   response.end(isScript ? outputFiles[0]!.text : '<body><script src="/site.js"></script>');
-}).listen(0, "127.0.0.1");
-await once(server, "listening");
-const siteUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+});
+const siteUrl = `http://${await listen(server)}`;
 
 const [stack, browser] = await Promise.all([
   startStack({ simulator: { script: ({ text }) => text, switches: { generationRate: 50 } } }),

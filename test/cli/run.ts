@@ -6,7 +6,7 @@ import { afterAll } from "vitest";
 
 const MAIN = join(import.meta.dirname, "../../src/cli/main.ts");
 
-export interface Outcome {
+interface Outcome {
   code: number;
   stdout: string;
   stderr: string;

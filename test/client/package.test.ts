@@ -1,20 +1,18 @@
 import { execFile } from "node:child_process";
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocketServer } from "ws";
 import { connect } from "../../src/client/node.ts";
+import { listen } from "../../src/testing/drills/network.ts";
 import { REPORT } from "./scripted-server.ts";
 
-async function listen() {
+async function serve() {
   const http = createServer();
-  await once(http.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void http.close());
-  return { http, url: `http://127.0.0.1:${(http.address() as AddressInfo).port}/socket` };
+  return { http, url: `http://${await listen(http)}/socket` };
 }
 
 test("the browser build, media and all, is at most 12 KB gzipped", async () => {
@@ -31,7 +29,7 @@ test("the browser build, media and all, is at most 12 KB gzipped", async () => {
 });
 
 test("a Node with no WebSocket of its own makes a call, and exits by itself", async () => {
-  const { http, url } = await listen();
+  const { http, url } = await serve();
   new WebSocketServer({ server: http }).on("connection", (socket) => {
     const send = (frame: object) => socket.send(JSON.stringify(frame));
     socket.on("message", (data: Buffer) => {
@@ -59,7 +57,7 @@ test("a Node with no WebSocket of its own makes a call, and exits by itself", as
 });
 
 test("in Node, a refused upgrade keeps its code", async () => {
-  const { http, url } = await listen();
+  const { http, url } = await serve();
   const error = { code: "not_found", message: "No such route." };
   http.on("request", (_, response) => response.writeHead(404).end(JSON.stringify({ error })));
   await expect(connect({ url, token: "t" })).rejects.toMatchObject(error);

@@ -14,7 +14,7 @@ export const REPORT: FinalReport = { reason: "caller", tasks: [], orphans: 0, co
 type Frame = ClientFrame | NumberedInput;
 
 /** The server's end of one socket. It holds the client to the real decoder and flood limits. */
-export class Peer {
+class Peer {
   readonly frames: Frame[] = [];
   readonly token: string;
   readonly dialledAt: number;

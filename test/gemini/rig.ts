@@ -62,7 +62,7 @@ export class Rig {
   }
 }
 
-export class Call {
+class Call {
   readonly events: LinkEvent[] = [];
   readonly link: ModelLink;
   seq = 0;

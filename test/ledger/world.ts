@@ -37,7 +37,7 @@ const Refund = z.object({ orderId: z.string().trim().toUpperCase(), cents: z.int
 export type Overrides = Partial<ActionOptions<z.infer<typeof Refund>>>;
 export const ARGS = { orderId: "A1", cents: 500 };
 
-export class Shop {
+class Shop {
   readonly effects: { id: number; key: string; name: string }[] = [];
   /** Met by the next writes, in order. */
   faults: (Fault | undefined)[] = [];
@@ -91,7 +91,7 @@ export class Shop {
   }
 }
 
-export type Who = Partial<Grant> & { args?: JsonObject };
+type Who = Partial<Grant> & { args?: JsonObject };
 
 export function world(kind: Kind = "keys", ...definitions: Overrides[]) {
   const clock = new VirtualClock();

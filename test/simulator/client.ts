@@ -26,7 +26,7 @@ export function declare(name: string, behavior = "BLOCKING") {
   return { tools: [{ functionDeclarations: [{ name, behavior }] }] };
 }
 
-export class Client {
+class Client {
   readonly frames: LiveServerMessage[] = [];
   readonly socket: Socket;
   readonly connection: Connection;

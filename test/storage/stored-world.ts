@@ -7,7 +7,7 @@ import type { Sql, SqlValue } from "../../src/protocol/ports.ts";
 import { VirtualClock } from "../../src/testing/virtual-clock.ts";
 import { World } from "../../src/testing/world/world.ts";
 
-export interface Dump {
+interface Dump {
   schema: string[];
   rows: Record<string, SqlValue[][]>;
 }

@@ -8,10 +8,10 @@ import type { ServerFrame } from "../../src/protocol/frames.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { MINUTE_MS } from "../../src/protocol/time.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
+import { WorldCaller } from "../world/world-caller.ts";
 import { Caller } from "./caller.ts";
 import { FAST, PATIENTLY } from "./example.ts";
 import { type Route, startGateway, startModel } from "./models.ts";
-import { WorldCaller } from "./world-caller.ts";
 
 type Frame = string | Uint8Array;
 

@@ -8,8 +8,8 @@ import type { RunConfig } from "../../src/protocol/run-config.ts";
 import type { EventPage, SessionView } from "../../src/protocol/session-api.ts";
 import type { Connection } from "../../src/simulator/index.ts";
 import type { CreatedSession } from "../../src/testing/stack.ts";
+import { Witness } from "../world/witness.ts";
 import type { Route } from "./models.ts";
-import { Witness } from "./witness.ts";
 
 /** Well past the ten seconds that it takes to notice a dead link. */
 const PATIENCE_MS = 50_000;

@@ -13,7 +13,7 @@ export async function startExample(options: Pick<StackOptions, "env" | "simulato
   return stack;
 }
 
-export interface TestCall {
+interface TestCall {
   id: string;
   call: Call;
   events: SessionEvent[];

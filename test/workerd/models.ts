@@ -13,7 +13,7 @@ import {
 } from "../../src/simulator/index.ts";
 import { type Api, type Stack, type StackOptions, startStack } from "../../src/testing/stack.ts";
 
-export interface ModelSpec extends Pick<SimulatorOptions, "script" | "switches"> {
+interface ModelSpec extends Pick<SimulatorOptions, "script" | "switches"> {
   platform?: Platform;
   /** On Vertex, in place of an express key. */
   serviceAccount?: boolean;

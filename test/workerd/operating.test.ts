@@ -1,11 +1,10 @@
 /** What a deployment tells other systems, as they receive it from real workerd. */
-import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { Webhook } from "standardwebhooks";
 import { afterAll, expect, it } from "vitest";
 import type { CreatedWebhook, InboxItem, Page } from "../../src/protocol/directory-records.ts";
+import { listen } from "../../src/testing/drills/network.ts";
 import { join, PATIENTLY, startExample } from "./example.ts";
 
 const received: { path: string; headers: Record<string, string>; body: string }[] = [];
@@ -14,9 +13,8 @@ const receiver = createServer(async (request, response) => {
   received.push({ path: request.url ?? "", headers, body: await text(request) });
   response.end("{}");
 });
-await once(receiver.listen(0, "127.0.0.1"), "listening");
+const receiverUrl = `http://${await listen(receiver)}`;
 afterAll(() => void receiver.close());
-const receiverUrl = `http://127.0.0.1:${(receiver.address() as AddressInfo).port}`;
 const receivedAt = (path: string) => received.filter((request) => request.path === path);
 
 const stack = await startExample({

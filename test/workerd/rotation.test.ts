@@ -6,9 +6,9 @@ import { describe, expect, it } from "vitest";
 import { agent, defineApp } from "../../src/index.ts";
 import { HOUR_MS, MINUTE_MS } from "../../src/protocol/time.ts";
 import { type Script, textOf, transcribe } from "../../src/simulator/index.ts";
+import { WorldCaller } from "../world/world-caller.ts";
 import { Caller } from "./caller.ts";
 import { openGateway, startGateway, startModel } from "./models.ts";
-import { WorldCaller } from "./world-caller.ts";
 
 const ROTATIONS = 100;
 const MONOLOGUE = "This answer goes on for longer than the connection has left. ".repeat(10);

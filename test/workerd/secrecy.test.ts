@@ -1,12 +1,11 @@
 /** No handle or key gets out, even from a model that quotes them whenever it hangs up. */
-import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, expect, it } from "vitest";
 import { CLOSES } from "../../src/simulator/index.ts";
+import { listen } from "../../src/testing/drills/network.ts";
 import { Caller } from "./caller.ts";
 import { FAST, PATIENTLY } from "./example.ts";
 import { type Route, startGateway, startModel } from "./models.ts";
@@ -20,7 +19,7 @@ const traces: string[] = [];
 const collector = createServer((request, response) => {
   void text(request).then((body) => response.end(void traces.push(body)));
 });
-await once(collector.listen(0, "127.0.0.1"), "listening");
+const OTEL_EXPORTER_OTLP_ENDPOINT = `http://${await listen(collector)}`;
 afterAll(() => void collector.close());
 
 const switches = { ...FAST.switches, handles: "periodic", handlePeriodMs: 100 } as const;
@@ -29,7 +28,6 @@ const models = await Promise.all([
   startModel({ switches, platform: "vertex" }),
   startModel({ switches, platform: "vertex", serviceAccount: true }),
 ]);
-const OTEL_EXPORTER_OTLP_ENDPOINT = `http://127.0.0.1:${(collector.address() as AddressInfo).port}`;
 const { stack, to } = await startGateway(models, { env: { OTEL_EXPORTER_OTLP_ENDPOINT } });
 
 const answers: string[] = [];

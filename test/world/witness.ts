@@ -1,6 +1,7 @@
 import type { Call } from "../../src/client/call.ts";
 import type { EventOf, SessionEvent, Speaker } from "../../src/protocol/events.ts";
 import { speak } from "../../src/simulator/index.ts";
+import { eventsOf } from "../../src/testing/evidence.ts";
 
 /** What a client has been told, and ways to wait for more, on the real clock or a virtual one. */
 export abstract class Witness {
@@ -15,7 +16,7 @@ export abstract class Witness {
   }
 
   all<Type extends SessionEvent["type"]>(type: Type): EventOf<Type>[] {
-    return this.events.filter((event): event is EventOf<Type> => event.type === type);
+    return eventsOf(this.events, type);
   }
 
   said(role: Speaker): string[] {

@@ -6,7 +6,7 @@ import { describe, expect, it } from "vitest";
 import { agent, defineApp } from "../../src/index.ts";
 import { speak } from "../../src/simulator/index.ts";
 import { CALM } from "../../src/testing/world/weather.ts";
-import { FRAME_BYTES, script, wordsOf } from "./speaker.ts";
+import { FRAME_BYTES, script, wordsOf } from "../workerd/speaker.ts";
 import { WorldCaller } from "./world-caller.ts";
 
 const app = defineApp({ agents: [agent({ name: "front", instruction: "Help." })] });
