@@ -1,7 +1,13 @@
 import { HTTPException } from "hono/http-exception";
 import { z } from "zod";
 import { describeIssues } from "../define/checking.ts";
-import { ERROR_STATUS, type ErrorBody, errorBody, HoldlineError } from "../protocol/errors.ts";
+import {
+  ERROR_STATUS,
+  type ErrorBody,
+  errorBody,
+  HoldlineError,
+  whereThrown,
+} from "../protocol/errors.ts";
 import type { Log } from "../protocol/ports.ts";
 
 const CHALLENGE = { "www-authenticate": "Bearer" };
@@ -23,13 +29,6 @@ export function reported(error: unknown, log: Log): ErrorBody {
   const body = errorBody(error);
   if (ERROR_STATUS[body.code] >= 500) log("request_failed", { ...body, at: whereThrown(error) });
   return body;
-}
-
-/** The stack without its message, which may quote a secret or what a caller said. */
-function whereThrown(error: unknown): string {
-  if (!(error instanceof Error)) return typeof error;
-  const frames = (error.stack ?? "").split("\n").filter((line) => line.startsWith("    at "));
-  return [error.name, ...frames.slice(0, 4).map((frame) => frame.trim())].join(" ");
 }
 
 export function errorResponse(error: ErrorBody): Response {

@@ -84,3 +84,10 @@ export function errorBody(error: unknown): ErrorBody {
     ? { code: error.code, message: error.message }
     : { code: "internal", message: "Something went wrong inside Holdline." };
 }
+
+/** The stack without its message, which may quote a secret or what a caller said. */
+export function whereThrown(error: unknown): string {
+  if (!(error instanceof Error)) return typeof error;
+  const frames = (error.stack ?? "").split("\n").filter((line) => line.startsWith("    at "));
+  return [error.name, ...frames.slice(0, 4).map((frame) => frame.trim())].join(" ");
+}

@@ -4,7 +4,7 @@ import type { Farewell, Marks } from "../protocol/frames.ts";
 import { Feed, forCaller } from "./feed.ts";
 import type { Parts } from "./parts.ts";
 
-export type Seat = "caller" | "operator";
+type Seat = "caller" | "operator";
 
 const SUPERSEDED: Farewell = {
   reason: "refused",

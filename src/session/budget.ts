@@ -1,13 +1,12 @@
 import { costUsd, highestCostUsd } from "../gemini/index.ts";
 import type { SessionCounters } from "../protocol/directory-api.ts";
 import { HoldlineError } from "../protocol/errors.ts";
-import type { Usage } from "../protocol/model.ts";
+import { type Usage, USAGE_KEYS } from "../protocol/model.ts";
 import { DAY_MS, SECOND_MS } from "../protocol/time.ts";
 import type { Parts } from "./parts.ts";
 import { GOODBYE } from "./prompts.ts";
 
 const WARNING_SHARE = 0.8;
-const USAGE_KEYS = ["textIn", "audioIn", "videoIn", "textOut", "audioOut"] as const;
 
 export function totalTokens(usage: Usage): number {
   return USAGE_KEYS.reduce((sum, key) => sum + usage[key], 0);
@@ -16,10 +15,6 @@ export function totalTokens(usage: Usage): number {
 /** An unknown price counts at the dearest known one, so that it cannot switch a budget off. */
 export function budgetedUsd(counters: SessionCounters): number {
   return counters.costUsd + counters.unpricedUsd;
-}
-
-export function knownCostUsd(counters: SessionCounters): number | null {
-  return counters.unpricedUsd > 0 ? null : counters.costUsd;
 }
 
 /** Counts what the session uses, and ends it, with a warning and a goodbye, at the first limit. */

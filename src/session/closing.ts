@@ -4,10 +4,10 @@
  * The first stops everything that can be stopped, and starts withdrawing the rest. The second, once
  * that work has ended or the time is up, hands over what is left and writes the final report.
  */
+import { knownCostUsd } from "../protocol/directory-api.ts";
 import { ledgerName } from "../define/business-key.ts";
 import type { FinalReport, ReportedTask } from "../protocol/events.ts";
 import { DAY_MS, SECOND_MS } from "../protocol/time.ts";
-import { knownCostUsd } from "./budget.ts";
 import type { Parts } from "./parts.ts";
 import type { CloseCause } from "./record.ts";
 import type { Call } from "./tools/call-log.ts";

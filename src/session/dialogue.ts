@@ -218,9 +218,11 @@ export class Dialogue implements LinkUser {
   /** Ends the turn without the answer that it was owed. */
   abandonTurn(): void {
     const message = "The model ended its turn twice without an answer.";
-    this.#parts.store.stage({ type: "error", code: "model_silent", message });
+    const { store } = this.#parts;
+    store.stage({ type: "error", code: "model_silent", message });
     this.#output();
     this.#endTurn();
+    store.commit();
   }
 
   #output(): Turn {

@@ -17,13 +17,13 @@ const RESUME_DIALS = 4;
 const STRIKES_TO_REBUILD = 3;
 const STRIKES_TO_DROP_INPUT = 5;
 
-export interface Step {
+interface Step {
   delayMs: number;
   forgetHandle: boolean;
   dropInput: boolean;
 }
 
-export interface FailedLink {
+interface FailedLink {
   failure: LinkFailure;
   connected: boolean;
   owedAnswer: boolean;

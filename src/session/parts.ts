@@ -5,7 +5,7 @@
  * each: `review` asks every part in turn, after anything but audio happens and five times a second
  * while the session is awake. A part's `review` may therefore be called at any time, and is cheap.
  */
-import { errorBody } from "../protocol/errors.ts";
+import { errorBody, whereThrown } from "../protocol/errors.ts";
 import type { SessionEvent } from "../protocol/events.ts";
 import type { Clock, Log, Random, Runtime } from "../protocol/ports.ts";
 import { Timer } from "../protocol/time.ts";
@@ -208,8 +208,7 @@ export class Parts {
 
   #fault(error: unknown): void {
     if (this.#retired) return;
-    const where = error instanceof Error ? error.stack?.replace(error.message, "") : undefined;
-    this.log("session_fault", { ...errorBody(error), where: where ?? "" });
+    this.log("session_fault", { ...errorBody(error), at: whereThrown(error) });
     this.#restart();
   }
 

@@ -26,7 +26,7 @@ import { createSession, restoreSession } from "./start.ts";
 import { deleteSession, loadSession } from "./store.ts";
 import { viewOf } from "./view.ts";
 
-export interface Claims {
+interface Claims {
   tenantId: string;
   userId: string;
   sessionId: string;

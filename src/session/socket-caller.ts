@@ -9,6 +9,7 @@ import {
   type Marks,
   PING_INTERVAL_MS,
   type ServerFrame,
+  SILENT_INTERVALS,
   TOKEN_LIFETIME_MS,
   type Welcome,
 } from "../protocol/frames.ts";
@@ -19,12 +20,11 @@ import { Allowance } from "./allowance.ts";
 import { decodeAudioFrame, decodeJsonFrame } from "./client-frames.ts";
 import type { Session } from "./session.ts";
 
-const SILENT_INTERVALS = 3;
 /** Often enough that a token always outlasts parking. */
 const RENEW_TOKEN_AFTER_MS = 45_000;
 const CHECK_BACKLOG_EVERY_BYTES = 256_000;
 
-export interface SocketOptions {
+interface SocketOptions {
   clock: Clock;
   role: "caller" | "operator";
   /** An operator's name, for the journal. */

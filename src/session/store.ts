@@ -9,7 +9,7 @@ import { Journal } from "./journal.ts";
 import type { Origin, SessionRecord } from "./record.ts";
 import { CallLog } from "./tools/call-log.ts";
 
-export interface CommitHooks {
+interface CommitHooks {
   /** Inside the transaction, once events have their numbers. */
   during(): void;
   after(events: SessionEvent[]): void;

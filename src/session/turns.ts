@@ -85,7 +85,10 @@ export class Turns {
     const typedSeq = asked.findLast((segment) => !isSpeech(segment))?.last ?? 0;
     turn.speechEndSeq &&= Math.max(turn.speechEndSeq, typedSeq);
     turn.answeredAt = clock.now();
-    turn.answerSeq = (this.#crossingFrom(asked) ?? input.received + 1) - 1;
+    const crossingFrom = this.#crossingFrom(asked);
+    turn.answerSeq = (crossingFrom ?? input.received + 1) - 1;
+    // Fragments of the crossing sentence may be among the words so far.
+    turn.doubtful ||= crossingFrom !== undefined && !input.manual && turn.heard !== "";
     if (askedAt !== undefined) turn.replyMs = turn.answeredAt - askedAt;
     this.answering = turn;
     this.listening = new Turn(turn.number + 1);
@@ -185,13 +188,15 @@ export class Turns {
 
   /** Where a sentence begins that runs into the answer, and will not be shown up by cutting it. */
   #crossingFrom([first]: Segment[]): number | undefined {
-    const { input, notes } = this.#parts;
+    const { input, notes, dialogue } = this.#parts;
     const from = input.sentenceFrom;
     if (from === undefined || !first || from < first.first) return undefined;
     if (input.manual) return from;
     // With nothing else to answer, it is the question itself, running on into noise.
     const explained = first.first < from || notes.awaitingReply;
-    return !input.interrupts && explained && !this.listening.heard ? from : undefined;
+    const noise = dialogue.watchdog.reportsActivity && !this.listening.speaking;
+    const heardItsQuestion = noise && this.listening.heard !== "";
+    return !input.interrupts && explained && !heardItsQuestion ? from : undefined;
   }
 
   #after(turn: Turn | undefined): Segment[] {
@@ -255,6 +260,9 @@ export class Turns {
     if (speech.length === 0 && turns.every(({ heard }) => !heard)) {
       return !interrupterUnknown || now >= since(turn) + LATE_TRANSCRIPT_MS;
     }
+    // A model that speech does not interrupt may answer something else, and be listening still.
+    const stillListening = !input.interrupts && speech.length > 0 && !speech.at(-1)?.finished;
+    if (stillListening && (turn.speaking || !dialogue.watchdog.reportsActivity)) return false;
     const { punctual } = store.record.input;
     const pieces = turns.flatMap((one) => one.pieces).length;
     const heardAt = Math.max(...turns.map((one) => one.heardAt));
@@ -285,11 +293,11 @@ export class Turns {
     return !strayed && !mixed;
   }
 
-  #isOverdue({ answeredAt, endedAt = 0 }: Turn): boolean {
+  #isOverdue({ answeredAt, doubtful, endedAt = 0 }: Turn): boolean {
     const { clock, dialogue } = this.#parts;
     const linkOutlivedIt = dialogue.watchdog.aliveAt >= answeredAt + LATE_TRANSCRIPT_MS;
-    // Words that strayed to the next turn would go with a link that is about to be found dead.
-    const safe = linkOutlivedIt && !this.listening.heard;
+    // Words in the wrong turn would be lost or doubled by a link that is about to be found dead.
+    const safe = linkOutlivedIt && !doubtful && !this.listening.heard;
     return clock.now() - endedAt >= (safe ? MAX_DOUBT_MS : 3 * MAX_DOUBT_MS);
   }
 

@@ -1,5 +1,5 @@
+import { knownCostUsd } from "../protocol/directory-api.ts";
 import type { SessionView } from "../protocol/session-api.ts";
-import { knownCostUsd } from "./budget.ts";
 import type { Parts } from "./parts.ts";
 import { summaryOf } from "./reports.ts";
 

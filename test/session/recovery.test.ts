@@ -203,6 +203,7 @@ describe("a model that is silent", () => {
     scene.call.sendText("third");
     await scene.until(() => scene.of("error").length > 0);
     expect(scene.of("error")).toMatchObject([{ code: "model_silent" }]);
+    await scene.pass(1000);
     expect(scene.said("user")).toEqual(["first", "second", "third"]);
   });
 });

@@ -1,7 +1,8 @@
 /** Each of these schedules was found by the simulation, and once broke a promise. */
+import { Buffer } from "node:buffer";
 import { expect, test } from "vitest";
 import { streamingTool, tool } from "../../src/index.ts";
-import { silence, speak } from "../../src/simulator/index.ts";
+import { hiss, silence, speak } from "../../src/simulator/index.ts";
 import { appOf, Order, Scene, textsIn } from "./scene.ts";
 
 const get = tool({ name: "get", description: "get", input: Order, run: () => "shipped" });
@@ -146,4 +147,35 @@ test("a turn and the handle that trails it are one commit, and neither waits pas
   await scene.pass(5000);
   expect(scene.said("agent")).toHaveLength(2);
   expect(scene.events.filter(({ type }) => type === "answer.cut")).toEqual([]);
+});
+
+test("speech that an uninterruptible model is still hearing is not committed with another answer", async () => {
+  const scene = await new Scene({
+    switches: { inputTranscripts: "fragments", handles: "never", replyDelayMs: 1200 },
+  }).start({
+    config: { realtimeInputConfig: { activityHandling: "NO_INTERRUPTION" } },
+  });
+  scene.call.sendText("typed;");
+  await scene.stream(Buffer.concat([speak("spoken words;"), silence(480)]));
+  await scene.pass(1500);
+  scene.crash();
+  scene.call.endAudio();
+  await scene.pass(70_000);
+  expect(words(scene)).toBe("typed;spokenwords;");
+});
+
+test("words that went to a turn of noise are not committed ahead of their speech", async () => {
+  const scene = await new Scene({ script: () => "Very well, then." }).start();
+  await scene.stream(hiss(300));
+  scene.call.endAudio();
+  scene.call.sendText("one;");
+  await scene.pass(1500);
+  await scene.stream(speak("two;"));
+  scene.call.endAudio();
+  await scene.pass(1500);
+  scene.model.halfOpen();
+  await scene.pass(25_000);
+  scene.crash();
+  await scene.pass(70_000);
+  expect(words(scene).split("two;")).toHaveLength(2);
 });

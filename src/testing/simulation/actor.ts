@@ -12,7 +12,7 @@ const NOISE = hiss(ROOM_FRAME_MS);
 /** Long enough to part two runs of sound, and too short to end an utterance. */
 const QUIET = silence(ROOM_FRAME_MS);
 
-export interface Said {
+interface Said {
   text: string;
   /** How it starts, which no other utterance does. */
   tag: string;

@@ -4,13 +4,14 @@ import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
 import { loadSession } from "../../session/store.ts";
 import { schemaVersion } from "../../storage/migrations.ts";
 import { textOf } from "../../simulator/index.ts";
+import { eventsOf } from "../evidence.ts";
 import { seededRandom } from "../virtual-clock.ts";
 import { type NewSessionOptions, World } from "../world/world.ts";
 import { Actor } from "./actor.ts";
 import { app, HONOURS_KEYS, OWNER, script } from "./app.ts";
 import { Shop } from "./shop.ts";
 import { drawSwitches, pick, Storm } from "./storm.ts";
-import { connectionsOf, eventsOf, type Evidence, VERDICTS } from "./verdicts.ts";
+import { connectionsOf, type Evidence, VERDICTS } from "./verdicts.ts";
 
 /** A half-open caller, a silent model and the ladder, one after the other. */
 const RECOVERY_MS = 75 * SECOND_MS;
@@ -20,7 +21,7 @@ const OTHER_MODELS = {
   vertex: ["gemini-live-2.5-flash-native-audio"],
 };
 
-export interface Outcome {
+interface Outcome {
   seed: number;
   violations: string[];
   /** The faults, what the callers did and the journals, in order. */

@@ -6,7 +6,7 @@ export const SETTLES_WITHIN_MS = 8000;
 
 export type Mishap = "none" | "refused" | "lost" | "unanswered" | "late";
 
-export interface Effect {
+interface Effect {
   kind: string;
   order: string;
   key: string;

@@ -1,9 +1,10 @@
 /** The seven promises, judged from the shop's records, the simulator's contexts and what callers got. */
 import type { ActionSummary } from "../../protocol/directory-api.ts";
-import type { EventOf, SessionEvent } from "../../protocol/events.ts";
+import type { SessionEvent } from "../../protocol/events.ts";
 import { isOpen } from "../../protocol/ledger-api.ts";
 import type { SessionView } from "../../protocol/session-api.ts";
 import type { Connection } from "../../simulator/index.ts";
+import { callerWordsIn, eventsOf, times } from "../evidence.ts";
 import { MODEL_KEY, type World } from "../world/world.ts";
 import type { Actor } from "./actor.ts";
 import { OWNER } from "./app.ts";
@@ -23,21 +24,8 @@ export interface Evidence {
 
 type Verdict = (evidence: Evidence) => Iterable<string> | AsyncIterable<string>;
 
-export function eventsOf<Type extends SessionEvent["type"]>(journal: SessionEvent[], type: Type) {
-  return journal.filter((event): event is EventOf<Type> => event.type === type);
-}
-
-export const times = (text: string, within: string) => within.split(text).length - 1;
-
 export function connectionsOf(world: World, sessionId: string): Connection[] {
   return world.simulator.connections.filter(({ instruction }) => instruction.includes(sessionId));
-}
-
-export function callerWordsIn(connection: Connection): string {
-  const words = connection.context.flatMap((entry) =>
-    entry.kind === "heard" || entry.kind === "typed" ? entry.text : [],
-  );
-  return words.join("");
 }
 
 const DOUBTS = ["unheard", "untranscribed", "boundary"];
@@ -51,7 +39,10 @@ function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string>
     const speechOnly = utterances
       .flatMap(({ via, text }) => (via === "speech" ? text : []))
       .join("");
-    const contexts = connectionsOf(world, actor.sessionId).map(callerWordsIn);
+    // A link that was closed as it opened was never given the conversation.
+    const contexts = connectionsOf(world, actor.sessionId)
+      .filter(({ resumed, frames }) => resumed || frames.received > 1)
+      .map(callerWordsIn);
     const gaps = eventsOf(journal, "gap").filter(
       ({ cause }) => transcribed || cause !== "untranscribed",
     );
@@ -69,8 +60,8 @@ function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string>
       if (contexts.some((context) => times(tag, context) > 1))
         yield `a model heard "${text}" twice`;
       if (!complete || (spoken && !transcribed)) continue;
-      // A turn with noise in it can take the next words for its own, ahead of what was typed.
-      const among = spoken && actor.madeNoise ? speechOnly : written;
+      // Speech may be split over two turns, with a typed message between its parts.
+      const among = spoken ? speechOnly : written;
       if (!among.replaceAll(" ", "").includes(text.replaceAll(" ", "")))
         yield `"${text}" is not in the journal`;
       if (!contexts.at(-1)?.includes(tag)) yield `the model has forgotten "${text}"`;
@@ -245,15 +236,16 @@ function* noDeadAir({ world, sessions }: Evidence): Iterable<string> {
     if (name !== "ledger_unreachable") yield `logged ${JSON.stringify([name, fields])}`;
   }
   for (const [id, { view, journal }] of sessions) {
-    const results = journal.filter(({ type }) =>
-      ["tool", "receipt", "action.requested"].includes(type),
-    );
+    // A slow action is in a rebuilt history as running, and is then said to be taking long.
+    const results =
+      eventsOf(journal, "tool").length +
+      eventsOf(journal, "receipt").length +
+      2 * eventsOf(journal, "action.requested").length;
     const { reason, error } = view.report ?? {};
     if (reason === "error" && !error) yield "a session failed with no cause";
     for (const { calls, ignoredResponses, context, resumed } of connectionsOf(world, id)) {
       const told = context.flatMap((entry) => (entry.kind === "typed" ? entry.text : [])).join();
-      if (!resumed && times("The earlier call", told) > results.length)
-        yield "a result was told twice";
+      if (!resumed && times("The earlier call", told) > results) yield "a result was told twice";
       // An answer can cross with its cancellation.
       const cancelled = calls.filter(({ state }) => state === "cancelled").length;
       if (ignoredResponses.length > cancelled)

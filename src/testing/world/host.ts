@@ -4,7 +4,7 @@ import { sleep } from "../../protocol/time.ts";
 import { Crashed, NodeObject } from "../node-runtime.ts";
 import type { Instant, ObjectKind, Weather } from "./weather.ts";
 
-export interface Surroundings {
+interface Surroundings {
   readonly clock: Clock;
   readonly random: Random;
   readonly weather: Weather;
