@@ -299,8 +299,7 @@ export class Dialogue implements LinkUser {
     this.#interrupted = true;
     this.#generatedAt = clock.now();
     if (turn) turn.interrupted = true;
-    // The model was about to answer, so what it had heard was a whole utterance.
-    else turns.listening.heardAll = true;
+    else turns.listening.falseStart();
     this.#stopPlayback(turn);
   }
 

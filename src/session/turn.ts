@@ -24,6 +24,8 @@ export class Turn {
   heardAt = 0;
   /** The model has marked the transcript as finished. */
   heardAll = false;
+  /** How often newer input stopped an answer before it began. Each time, an utterance had ended. */
+  falseStarts = 0;
   /** It had words when its answer began. */
   heardInTime = false;
   /** Its transcript began after later speech had, so the words may be that speech's. */
@@ -81,6 +83,12 @@ export class Turn {
   answers(segment: Segment): boolean {
     if (segment.last > this.answerSeq) return false;
     return segment.text !== undefined || segment.first <= (this.speechEndSeq ?? Infinity);
+  }
+
+  /** The model was about to answer, so what it had heard was a whole utterance. */
+  falseStart(): void {
+    this.heardAll = true;
+    this.falseStarts += 1;
   }
 
   stillHearing(now: number): boolean {

@@ -246,7 +246,7 @@ export class Turns {
   }
 
   #isCertain(turn: Turn): boolean {
-    const { clock, input, store, dialogue } = this.#parts;
+    const { clock, input, store, dialogue, connection } = this.#parts;
     const now = clock.now();
     const turns = this.uncommitted.filter(({ number, opened }) => number <= turn.number && !opened);
     const speech = input.segments.filter((segment) => isSpeech(segment) && turn.answers(segment));
@@ -278,7 +278,9 @@ export class Turns {
     // By now every word of the speech that this turn answered has come, and the question is where to.
     const completeAt = since(lastSpoken) + LATE_TRANSCRIPT_MS;
     // Words that lag may be stuck in a link that has died unnoticed.
-    const trusted = punctual ?? turn.endedAt !== undefined;
+    const typed = input.segments.filter((one) => !isSpeech(one) && turn.answers(one)).length;
+    const wordsDue = pieces > 0 && pieces + typed <= turn.falseStarts;
+    const trusted = punctual ?? (turn.endedAt !== undefined && !wordsDue && !!connection.link);
     const heardUntil = trusted ? now : dialogue.watchdog.aliveAt;
     if (heardUntil < completeAt || turns.some((one) => one.stillHearing(now))) return false;
     const strayed = this.uncommitted.some(

@@ -179,7 +179,9 @@ export class Watchdog {
     if (this.#nudgeAfterMs === undefined || this.#waitedMs < this.#nudgeAfterMs) return;
     this.#nudgeAfterMs = undefined;
     if (!turns.answering && !this.understood && !notes.awaitingReply) return;
-    if (this.#nudged) return dialogue.abandonTurn();
+    // A message sent since the last empty turn has yet to be refused, and the link may be dead.
+    const askedAgain = turns.unanswered().some(({ startedAt }) => startedAt > this.progressAt);
+    if (this.#nudged) return askedAgain ? undefined : dialogue.abandonTurn();
     this.#nudged = true;
     this.progressAt = clock.now();
     link.tell(ANSWER, true);

@@ -179,3 +179,30 @@ test("words that went to a turn of noise are not committed ahead of their speech
   await scene.pass(70_000);
   expect(words(scene).split("two;")).toHaveLength(2);
 });
+
+test("a second transcript that is stuck in a half-open link is heard again", async () => {
+  const switches = { inputTranscripts: "late", lateTranscriptMs: 900, replyDelayMs: 500 } as const;
+  const scene = await new Scene({ switches, script: () => "Ok" }).start();
+  scene.call.sendAudio(Buffer.concat([speak("one;"), silence(600)]));
+  await scene.stream(Buffer.concat([silence(200), speak("two;"), silence(600)]));
+  await scene.until(() => scene.model.activity === "idle" && scene.audioBytes > 0);
+  await scene.pass(20);
+  scene.model.halfOpen();
+  await scene.pass(5000);
+  scene.call.sendText("three;");
+  await scene.pass(90_000);
+  expect(words(scene)).toBe("one;two;three;");
+});
+
+test("a message sent after an empty turn is not given up with that turn", async () => {
+  const scene = await new Scene().start();
+  scene.model.emptyNextTurn();
+  scene.model.emptyNextTurn();
+  scene.call.sendText("one;");
+  await scene.until(() => scene.model.bills.length === 2);
+  await scene.pass(20);
+  scene.model.halfOpen();
+  scene.call.sendText("two;");
+  await scene.until(() => scene.said("agent").length === 1);
+  expect(scene.said("agent")[0]).toContain("two;");
+});

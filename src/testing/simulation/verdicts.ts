@@ -51,7 +51,11 @@ function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string>
       gaps.some(({ cause }) => cause === "refused" || cause === "unheard") && blows > 1;
     const complete = !excused && !actor.leftEarly && view.report?.reason === "caller";
     // Noise cannot be told from speech that was never transcribed.
-    const [gap] = gaps.filter(({ cause }) => !actor.madeNoise || !DOUBTS.includes(cause));
+    // Nor can a turn's end be told under a model that speech does not interrupt. Neither excuses a loss.
+    const { activityHandling } =
+      connectionsOf(world, actor.sessionId)[0]?.setup?.realtimeInputConfig ?? {};
+    const doubted = actor.madeNoise || activityHandling === "NO_INTERRUPTION";
+    const [gap] = gaps.filter(({ cause }) => !doubted || !DOUBTS.includes(cause));
     if (complete && gap) yield `a gap was journaled for no reason: ${gap.cause}`;
     if (complete && `${written}${contexts.at(-1)}`.includes("\uFFFD")) yield "speech was damaged";
 
