@@ -6,6 +6,8 @@ export default defineConfig({
   test: {
     testTimeout: 60_000,
     hookTimeout: 60_000,
+    // Most tests wait on workerd, so two files fit side by side even on two cores.
+    maxWorkers: 2,
     projects: [
       {
         extends: true,

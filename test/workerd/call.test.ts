@@ -35,12 +35,12 @@ describe("the example", () => {
     await first.ask("I want $9 as a refund on ord_42", /refund has been made/);
     await first.call.end();
 
-    shop.addOrder({ id: "ORD-42", userId: "demo", totalCents: 900, status: "paid" });
+    shop.addOrder({ id: "ORD_42", userId: "demo", totalCents: 900, status: "paid" });
     const second = await dial();
-    await second.ask("Refund $9 of ORD-42", /done earlier/);
+    await second.ask("Refund $9 of ORD_42", /done earlier/);
     const stranger = await join(await stack.createSession({ userId: "stranger" }));
     await stranger.ask("Refund $9 of ord_42", /cannot do that/);
-    expect([...forOrder("refunds", "ord_42"), ...forOrder("refunds", "ORD-42")]).toHaveLength(1);
+    expect([...forOrder("refunds", "ord_42"), ...forOrder("refunds", "ORD_42")]).toHaveLength(1);
     await Promise.all([second.call.end(), stranger.call.end()]);
   });
 
