@@ -83,6 +83,8 @@ export type EventBody =
       /** The agent or operator who spoke. */
       name?: string;
       interrupted?: boolean;
+      /** The model ended the turn without finishing its answer, and nobody had interrupted it. */
+      truncated?: boolean;
       /** Words that were transcribed late. They follow the turn's earlier ones. */
       continues?: boolean;
     }

@@ -324,6 +324,7 @@ export class Dialogue implements LinkUser {
     if (more && !calls.anyOwed) {
       turn.generated = false;
     } else {
+      turn.truncated = turn.audioMs > 0 && !turn.generated && !more;
       this.#endTurn();
       this.watchdog.discountEcho();
     }

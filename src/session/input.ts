@@ -37,6 +37,8 @@ export interface Segment {
   finished?: boolean;
 }
 
+export const isSpeech = (segment: Segment) => segment.text === undefined;
+
 function weight(frame: NumberedInput): number {
   return FRAME_OVERHEAD_BYTES + (frame.type === "audio" ? frame.pcm.byteLength : 0);
 }

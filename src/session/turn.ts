@@ -49,6 +49,7 @@ export class Turn {
   /** The model has ended its turn with more to come, which may never come. */
   paused = false;
   interrupted = false;
+  truncated = false;
   endedAt: number | undefined;
   /** A handle that came at the quiet point after this turn. */
   handle: string | undefined;

@@ -1,25 +1,20 @@
 /**
- * Decides which words belong to which input, and when both are safe to commit.
+ * Decides which words belong to which input, and journals them.
  *
- * Committing a segment gives up the only way to hear it again. Done too early, a late transcript is
- * lost with the link; done for the wrong segment, a replay says its words twice. So a turn commits
- * only when its transcript is known to be whole and its own. A turn in doubt waits, and commits
- * together with the next one that is not: however the words are then split between them, each is
- * there once. Whatever is uncommitted when a link ends is forgotten, and heard again by the next.
+ * A turn whose transcript is in doubt (`certainty.ts`) waits, and commits together with the next one
+ * that is not: however the words are then split between them, each is there once. Whatever is
+ * uncommitted when a link ends is forgotten, and heard again by the next.
  */
-import type { Segment } from "./input.ts";
+import { isCertain, isOverdue } from "./certainty.ts";
+import { isSpeech, type Segment } from "./input.ts";
 import { OWED_ANSWER } from "./notes.ts";
 import type { Parts } from "./parts.ts";
 import { LATE_TRANSCRIPT_MS, tidyTranscript, Turn } from "./turn.ts";
 
-/** A turn in doubt for this long commits as it is, to bound what a fault makes the model repeat. */
-const MAX_DOUBT_MS = 20_000;
 /** Words with no new sound behind them, this soon after a spoken turn, are that turn's. */
 const AFTERTHOUGHT_MS = 5000;
 /** Less sound than this is not worth a gap when it goes untranscribed. */
 const WORD_MS = 200;
-
-const isSpeech = (segment: Segment) => segment.text === undefined;
 
 export class Turns {
   /** The turn that the caller's next words go to. */
@@ -95,7 +90,7 @@ export class Turns {
     turn.heardInTime = turn.heard !== "";
     // Sound before the answer to a note was noise, and says nothing of how late transcripts are.
     const noted = notes.awaitingReply && !notes.unprompted;
-    if (!noted && !turn.heard && this.#speechOf(turn).length > 0) {
+    if (!noted && !turn.heard && this.speechOf(turn).length > 0) {
       store.record.input.punctual = false;
     }
     store.record.counters.llmCalls += 1;
@@ -113,8 +108,8 @@ export class Turns {
   /** Commits the turns that are safe to commit. */
   review(): void {
     if (this.#parts.checkpoints.expectedAfter(this.waiting)) return;
-    const certain = this.#ended.findLastIndex((turn) => this.#isCertain(turn)) + 1;
-    const overdue = this.#ended.findLastIndex((turn) => this.#isOverdue(turn)) + 1;
+    const certain = this.#ended.findLastIndex((turn) => isCertain(this.#parts, turn)) + 1;
+    const overdue = this.#ended.findLastIndex((turn) => isOverdue(this.#parts, turn)) + 1;
     const turns = this.#ended.splice(0, Math.max(certain, overdue));
     if (turns.length === 0) return;
     for (const turn of turns) this.#stageTurn(turn);
@@ -129,7 +124,7 @@ export class Turns {
   /** Stages the caller's part of the open turn, if that is safe, so that what it caused follows it. */
   stageQuestion(): void {
     const turn = this.answering;
-    if (!turn || turn.opened || !this.#isCertain(turn)) return;
+    if (!turn || turn.opened || !isCertain(this.#parts, turn)) return;
     for (const earlier of this.#ended.splice(0)) this.#stageTurn(earlier);
     this.#stageCallerPart(turn);
     this.#parts.notes.oweAgainIfLost(OWED_ANSWER, turn.number);
@@ -205,7 +200,7 @@ export class Turns {
   }
 
   /** The speech that `turn` answered, and no turn before it. */
-  #speechOf(turn: Turn): Segment[] {
+  speechOf(turn: Turn): Segment[] {
     const earlier = this.#answered[this.#answered.indexOf(turn) - 1];
     return this.#after(earlier).filter((segment) => isSpeech(segment) && turn.answers(segment));
   }
@@ -213,7 +208,7 @@ export class Turns {
   /** Transcripts come in the order of the speech, however late. */
   #ownerOfWords(): Turn {
     const now = this.#parts.clock.now();
-    const spoken = this.#answered.filter((turn) => turn.opened || this.#speechOf(turn).length > 0);
+    const spoken = this.#answered.filter((turn) => turn.opened || this.speechOf(turn).length > 0);
     const wordless = spoken.find(
       ({ heard, opened, answeredAt }) => !heard && !opened && now - answeredAt < LATE_TRANSCRIPT_MS,
     );
@@ -243,64 +238,6 @@ export class Turns {
       return false;
     }
     return this.#parts.input.segments.every(({ startedAt }) => startedAt < turn.heardAt);
-  }
-
-  #isCertain(turn: Turn): boolean {
-    const { clock, input, store, dialogue, connection } = this.#parts;
-    const now = clock.now();
-    const turns = this.uncommitted.filter(({ number, opened }) => number <= turn.number && !opened);
-    const speech = input.segments.filter((segment) => isSpeech(segment) && turn.answers(segment));
-    const later = this.#after(turn);
-    const laterSpeechAt = later.find(isSpeech)?.startedAt;
-    // Whatever interrupted the answer may be among the segments that it seems to answer.
-    const interrupterUnknown =
-      turn.interrupted && later.length === 0 && turn.speechEndSeq === undefined;
-    const since = (answered: Turn) =>
-      interrupterUnknown ? (turn.endedAt ?? now) : answered.answeredAt;
-    if (speech.length === 0 && turns.every(({ heard }) => !heard)) {
-      return !interrupterUnknown || now >= since(turn) + LATE_TRANSCRIPT_MS;
-    }
-    // A model that speech does not interrupt may answer something else, and be listening still.
-    const stillListening = !input.interrupts && speech.length > 0 && !speech.at(-1)?.finished;
-    if (stillListening && (turn.speaking || !dialogue.watchdog.reportsActivity)) return false;
-    const { punctual } = store.record.input;
-    const pieces = turns.flatMap((one) => one.pieces).length;
-    const heardAt = Math.max(...turns.map((one) => one.heardAt));
-    // Sound that outlasted the transcript is noise, or the first phrase of the next sentence.
-    const tail = speech.slice(1).findLast(({ endedAt = now }) => endedAt > heardAt);
-    const wordsAreWhole =
-      !tail && (punctual === true || speech.length <= 1 || speech.length === pieces);
-    const lastSpoken = turns.findLast((one) => one.heard || this.#speechOf(one).length > 0) ?? turn;
-    // Speech that crossed an answer on the way has its words in the turn before its own.
-    const last = speech.length === pieces ? lastSpoken : turn;
-    if (wordsAreWhole && !interrupterUnknown && last.settledBy(laterSpeechAt ?? now)) return true;
-
-    // By now every word of the speech that this turn answered has come, and the question is where to.
-    const completeAt = since(lastSpoken) + LATE_TRANSCRIPT_MS;
-    // Words that lag may be stuck in a link that has died unnoticed.
-    const typed = input.segments.filter((one) => !isSpeech(one) && turn.answers(one)).length;
-    const wordsDue = pieces > 0 && pieces + typed <= turn.falseStarts;
-    const trusted = punctual ?? (turn.endedAt !== undefined && !wordsDue && !!connection.link);
-    const heardUntil = trusted ? now : dialogue.watchdog.aliveAt;
-    if (heardUntil < completeAt || turns.some((one) => one.stillHearing(now))) return false;
-    const strayed = this.uncommitted.some(
-      ({ number, firstHeardAt }) => number > turn.number && firstHeardAt < completeAt,
-    );
-    const spokenSince = this.uncommitted.some(
-      (one) => one.number >= turn.number && (one.speaking || (one !== turn && one.heard !== "")),
-    );
-    const tailIsNoise = dialogue.watchdog.reportsActivity && !spokenSince;
-    const runsOn = tail !== undefined && !tail.finished && heardAt > 0 && !tailIsNoise;
-    const mixed = laterSpeechAt !== undefined && (runsOn || turns.some(({ doubtful }) => doubtful));
-    return !strayed && !mixed;
-  }
-
-  #isOverdue({ answeredAt, doubtful, endedAt = 0 }: Turn): boolean {
-    const { clock, dialogue } = this.#parts;
-    const linkOutlivedIt = dialogue.watchdog.aliveAt >= answeredAt + LATE_TRANSCRIPT_MS;
-    // Words in the wrong turn would be lost or doubled by a link that is about to be found dead.
-    const safe = linkOutlivedIt && !doubtful && !this.listening.heard;
-    return clock.now() - endedAt >= (safe ? MAX_DOUBT_MS : 3 * MAX_DOUBT_MS);
   }
 
   #stageTurn(turn: Turn): void {
@@ -380,6 +317,7 @@ export class Turns {
       via: turn.audioMs > 0 ? "speech" : "text",
       text,
       ...(turn.interrupted && { interrupted: true }),
+      ...(turn.truncated && { truncated: true }),
     } as const;
     store.stageBefore(turn.number + 1, event, turn.answeredAt);
   }

@@ -36,6 +36,17 @@ async function puppet(config: RunConfig = {}) {
   return { scene, send };
 }
 
+test("an answer that stops in mid-sentence is flagged, and a whole one is not", async () => {
+  const { scene, send } = await puppet();
+  scene.call.sendText("one");
+  await send(AUDIO, words("It is"), END);
+  scene.call.sendText("two");
+  await send(AUDIO, words("It is late."), content({ generationComplete: true }), END);
+  await scene.pass(1000);
+  const answers = scene.of("utterance").filter(({ role }) => role === "agent");
+  expect(answers.map(({ truncated }) => truncated)).toEqual([true, undefined]);
+});
+
 describe.each(Object.entries(ROOMS))("in %s", (_, room) => {
   test("the caller is greeted", async () => {
     const app = appOf({ greeting: "Say hello." });
