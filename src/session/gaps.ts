@@ -1,4 +1,5 @@
 import type { GapCause } from "../protocol/events.ts";
+import { GAP_TOPIC } from "./notes.ts";
 import type { Parts } from "./parts.ts";
 import { ASK_AGAIN } from "./prompts.ts";
 
@@ -19,6 +20,6 @@ export class Gaps {
     const { store, notes, takeover } = this.#parts;
     this.record(cause);
     store.record.counters.gaps += 1;
-    if (!takeover.active) notes.owe({ topic: "gap", text: ASK_AGAIN });
+    if (!takeover.active) notes.owe({ topic: GAP_TOPIC, text: ASK_AGAIN });
   }
 }

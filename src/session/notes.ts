@@ -9,6 +9,7 @@ import { ANSWER } from "./prompts.ts";
 import type { OwedNote } from "./record.ts";
 
 export const ANSWER_TOPIC = "answer";
+export const GAP_TOPIC = "gap";
 /** The caller's words are journaled, and their answer is not. */
 export const OWED_ANSWER: OwedNote = { topic: ANSWER_TOPIC, text: ANSWER };
 /** How long a model gets to take up a note that it may ignore. */
@@ -108,7 +109,7 @@ export class Notes {
     const owed = untold.length > 0 || (this.unprompted && this.awaitingReply);
     if (!owed && passing.length === 0) return;
     // Any other note prompts the answer too, and says more. A gap's asks only for what was lost.
-    const bare = untold.every(({ topic }) => topic === ANSWER_TOPIC || topic === "gap");
+    const bare = untold.every(({ topic }) => topic === ANSWER_TOPIC || topic === GAP_TOPIC);
     const spoken = untold.filter(({ topic }) => topic !== ANSWER_TOPIC || (reply && bare));
     const texts = [...passing, ...spoken].map((note) => note.text);
     if (reply && owed && spoken.length === 0) texts.push(ANSWER);

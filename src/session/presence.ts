@@ -109,9 +109,9 @@ export class Presence {
   }
 
   #reviewCaller(caller: Caller): void {
-    const { clock, agent, input, dialogue, streams, actions, reads, store } = this.#parts;
+    const { clock, agent, input, dialogue, calls, store } = this.#parts;
     const now = clock.now();
-    const working = reads.open.length + streams.open.length + actions.open.length > 0;
+    const working = calls.open.length > 0;
     const { state, takeover, farewell } = store.record;
     const idle = state === "live" && !working && !takeover && !farewell;
     if (!idle || input.segments.length > 0 || dialogue.quietMs === undefined) this.#activeAt = now;

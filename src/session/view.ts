@@ -8,9 +8,7 @@ export function viewOf(parts: Parts): SessionView {
   const { record } = store;
   const { checkpoint } = record;
   const { revision: _, ...summary } = summaryOf(store, clock.now());
-  const work = store.open
-    ? [...parts.reads.open, ...parts.streams.open, ...parts.actions.open]
-    : [];
+  const work = store.open ? parts.calls.open : [];
   return {
     ...summary,
     verified: record.verified,

@@ -23,6 +23,12 @@ export class Calls {
     this.#parts = parts;
   }
 
+  /** Every read, stream and action that has not ended. */
+  get open(): Call[] {
+    const { reads, streams, actions } = this.#parts;
+    return [...reads.open, ...streams.open, ...actions.open];
+  }
+
   get anyOwed(): boolean {
     return this.#replies.some((reply) => reply.owed);
   }
@@ -161,7 +167,7 @@ export class Calls {
   }
 
   #permitted(call: Call, tool: AnyTool | BuiltIn | undefined): AnyTool | BuiltIn {
-    const { agent, budget, store, reads, streams, actions } = this.#parts;
+    const { agent, budget, store } = this.#parts;
     budget.checkToolCall();
     if (!tool) throw agent.whyNotOffered(call.name);
     if (!call.request) {
@@ -172,8 +178,7 @@ export class Calls {
     if (!store.record.verified && !tool.allowUnverified) {
       throw new HoldlineError("unverified_caller", `${call.name} needs a verified caller.`);
     }
-    const running = reads.open.length + streams.open.length + actions.open.length;
-    if (Math.max(running, this.#replies.length - 1) >= LIMITS.openToolCalls) {
+    if (Math.max(this.open.length, this.#replies.length - 1) >= LIMITS.openToolCalls) {
       throw new HoldlineError("rate_limited", `${LIMITS.openToolCalls} calls are already running.`);
     }
     return tool;
