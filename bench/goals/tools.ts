@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mock } from "node:test";
-import { Cable } from "../../src/testing/world/cable.ts";
-import { CALM } from "../../src/testing/world/weather.ts";
+import { FaultySocket } from "../../src/testing/world/faulty-socket.ts";
+import { NO_FAULTS } from "../../src/testing/world/fault-model.ts";
 import { atMost, figure, inTurn, median } from "../rig/figures.ts";
 import { Probe } from "../rig/probe.ts";
 import { HURRIED, type Measure } from "../rig/rig.ts";
@@ -53,18 +53,18 @@ async function commitsFor(request: string): Promise<number> {
   world.simulator.on((event) => {
     if (event.type === "sent" && "toolCall" in event.frame) commits = new Set();
   });
-  world.weather = {
-    ...CALM,
+  world.faults = {
+    ...NO_FAULTS,
     crashes({ kind, name, act }) {
       if (act === "commit") commits?.add(`${kind} ${name} ${world.clock.now()}`);
       return false;
     },
   };
-  const send = Reflect.get(Cable.prototype, "send");
+  const send = Reflect.get(FaultySocket.prototype, "send");
   const spy = mock.method(
-    Cable.prototype,
+    FaultySocket.prototype,
     "send",
-    function (this: Cable, data: string | Uint8Array) {
+    function (this: FaultySocket, data: string | Uint8Array) {
       if (typeof data === "string" && data.startsWith('{"toolResponse"')) count = commits?.size;
       send.call(this, data);
     },

@@ -2,7 +2,7 @@
 import { randomHex } from "../protocol/ids.ts";
 import type { JsonObject } from "../protocol/ports.ts";
 import { invalid } from "./closes.ts";
-import type { Line } from "./line.ts";
+import type { LiveState } from "./live-state.ts";
 import type { FunctionResponse } from "./requests.ts";
 import type { ToolCall } from "./script.ts";
 import { declarationsOf } from "./setup.ts";
@@ -22,13 +22,13 @@ export class Calls {
   readonly made: CallRecord[] = [];
   /** Responses that answered no open call: to a dead or cancelled id, or for a second time. */
   readonly ignored: FunctionResponse[] = [];
-  readonly #line: Line;
+  readonly #live: LiveState;
   #open: CallRecord[] = [];
   /** Open in the snapshot that this connection resumed from. */
   readonly #inherited: CallRecord[];
 
-  constructor(line: Line, inherited: OpenCall[]) {
-    this.#line = line;
+  constructor(live: LiveState, inherited: OpenCall[]) {
+    this.#live = live;
     this.#inherited = inherited.map((call) => ({ ...call, state: "open" }));
   }
 
@@ -41,19 +41,19 @@ export class Calls {
   }
 
   make(calls: ToolCall[]): void {
-    const line = this.#line;
-    const { callIds } = line.world.switches;
+    const live = this.#live;
+    const { callIds } = live.world.switches;
     const functionCalls = calls.map(({ name, args = {} }) => {
-      const id = `fc_${callIds === "repeating" ? this.made.length : randomHex(line.world.random, 8)}`;
+      const id = `fc_${callIds === "repeating" ? this.made.length : randomHex(live.world.random, 8)}`;
       const record: CallRecord = { id, name, args, blocking: this.#blocks(name), state: "open" };
       this.made.push(record);
       this.#open = [...this.#open, record];
-      line.context = line.context.add({ kind: "call", id, name, args });
-      return callIds === "absent" && line.platform === "vertex"
+      live.context = live.context.add({ kind: "call", id, name, args });
+      return callIds === "absent" && live.platform === "vertex"
         ? { name, args }
         : { name, args, id };
     });
-    line.send({ toolCall: { functionCalls } });
+    live.send({ toolCall: { functionCalls } });
   }
 
   /** Cancels the open calls that are `doomed`, and returns them. */
@@ -62,19 +62,19 @@ export class Calls {
     if (cancelled.length === 0) return [];
     this.#open = this.#open.filter((call) => !doomed(call));
     for (const call of cancelled) call.state = "cancelled";
-    this.#line.send({ toolCallCancellation: { ids: cancelled.map(({ id }) => id) } });
+    this.#live.send({ toolCallCancellation: { ids: cancelled.map(({ id }) => id) } });
     return cancelled;
   }
 
   /** Returns the call that `answer` was taken for, if any. */
   settle(answer: FunctionResponse): OpenCall | undefined {
-    const line = this.#line;
+    const live = this.#live;
     const { id, name, response, willContinue } = answer;
-    if (line.platform === "developer" && !id) throw invalid("FunctionResponse.id is required.");
-    if (line.platform === "vertex" && willContinue !== undefined) {
+    if (live.platform === "developer" && !id) throw invalid("FunctionResponse.id is required.");
+    if (live.platform === "vertex" && willContinue !== undefined) {
       throw invalid(`Invalid JSON payload received. Unknown name "willContinue"`);
     }
-    const inherited = line.world.switches.oldCallIds === "accept" ? this.#inherited : [];
+    const inherited = live.world.switches.oldCallIds === "accept" ? this.#inherited : [];
     const call = [...this.#open, ...inherited].find(
       (it) => it.state === "open" && it.name === name && it.id === (id ?? it.id),
     );
@@ -86,12 +86,12 @@ export class Calls {
       call.state = "answered";
       this.#open = this.#open.filter((other) => other !== call);
     }
-    line.context = line.context.add({ kind: "result", id: call.id, name, response });
+    live.context = live.context.add({ kind: "result", id: call.id, name, response });
     return call;
   }
 
   #blocks(name: string): boolean {
-    const { agent, model } = this.#line;
+    const { agent, model } = this.#live;
     const behavior = declarationsOf(agent.declared).find((it) => it.name === name)?.behavior;
     if (behavior) return behavior === "BLOCKING";
     return model.nonBlocking === "never" || model.nonBlocking === "opt-in";

@@ -5,7 +5,7 @@ import { CLOSES, invalid, Refusal, type Close } from "./closes.ts";
 import { Context, textOf, type Entry } from "./context.ts";
 import { Conversation } from "./conversation.ts";
 import { Lifetime } from "./lifetime.ts";
-import type { Line, World } from "./line.ts";
+import type { LiveState, World } from "./live-state.ts";
 import type { Platform } from "./models.ts";
 import {
   clientFrame,
@@ -47,7 +47,7 @@ export class Connection {
   readonly #endpoint: Endpoint;
   readonly #wire: Wire;
   #live:
-    | { line: Line; conversation: Conversation; lifetime: Lifetime; session: Session }
+    | { state: LiveState; conversation: Conversation; lifetime: Lifetime; session: Session }
     | undefined;
 
   constructor(host: Host, endpoint: Endpoint, peer: Peer) {
@@ -88,11 +88,11 @@ export class Connection {
   }
 
   get instruction(): string {
-    return this.#live?.line.agent.instruction ?? "";
+    return this.#live?.state.agent.instruction ?? "";
   }
 
   get context(): Entry[] {
-    return this.#live?.line.context.entries() ?? [];
+    return this.#live?.state.context.entries() ?? [];
   }
 
   /** The finished utterances in its context. */
@@ -219,7 +219,7 @@ export class Connection {
     const { session, snapshot } = handle
       ? sessions.resume(handle, platform, name)
       : { session: sessions.begin(platform), snapshot: undefined };
-    const line: Line = {
+    const state: LiveState = {
       world,
       platform,
       setup,
@@ -231,11 +231,11 @@ export class Connection {
       after: (delayMs, task) => this.#wire.after(delayMs, task),
       reached: (moment) => lifetime.reached(moment),
     };
-    const conversation = new Conversation(line, snapshot);
-    const lifetime = new Lifetime(line, conversation, sessions, session);
+    const conversation = new Conversation(state, snapshot);
+    const lifetime = new Lifetime(state, conversation, sessions, session);
     session.connections.push(this);
     this.resumed = !!handle;
-    this.#live = { line, conversation, lifetime, session };
+    this.#live = { state, conversation, lifetime, session };
     this.#host.emit({ type: "ready", connection: this });
     this.#send({ setupComplete: platform === "vertex" ? { sessionId: session.id } : {} });
     lifetime.start();

@@ -2,7 +2,7 @@
 import { Calls } from "./calls.ts";
 import { CLOSES, invalid, Refusal } from "./closes.ts";
 import { Ear, type EarListener, type Utterance } from "./ear.ts";
-import type { Line } from "./line.ts";
+import type { LiveState } from "./live-state.ts";
 import type { ClientFrame, Content, FunctionResponse, Media } from "./requests.ts";
 import type { Snapshot } from "./sessions.ts";
 import { agentOf, checkBehaviors } from "./setup.ts";
@@ -26,7 +26,7 @@ export class Conversation {
   readonly calls: Calls;
   readonly speaker: Speaker;
   utterancesToIgnore = 0;
-  readonly #line: Line;
+  readonly #live: LiveState;
   readonly #transcriber: Transcriber;
   readonly #listener: EarListener = {
     started: (offsetMs) => this.#speechStarted(offsetMs),
@@ -34,15 +34,15 @@ export class Conversation {
   };
   #readingHistory: boolean;
 
-  constructor(line: Line, snapshot: Snapshot | undefined) {
-    this.#line = line;
+  constructor(live: LiveState, snapshot: Snapshot | undefined) {
+    this.#live = live;
     this.ear = snapshot?.ear.copy() ?? new Ear();
-    this.calls = new Calls(line, snapshot?.calls ?? []);
-    this.speaker = new Speaker(line, this.calls, () => this.ear.speaking);
-    this.#transcriber = new Transcriber(line, snapshot?.transcribedLength ?? 0);
-    this.#readingHistory = !snapshot && !!line.setup.historyConfig?.initialHistoryInClientContent;
+    this.calls = new Calls(live, snapshot?.calls ?? []);
+    this.speaker = new Speaker(live, this.calls, () => this.ear.speaking);
+    this.#transcriber = new Transcriber(live, snapshot?.transcribedLength ?? 0);
+    this.#readingHistory = !snapshot && !!live.setup.historyConfig?.initialHistoryInClientContent;
 
-    const { audioOffsets, oldCallIds } = line.world.switches;
+    const { audioOffsets, oldCallIds } = live.world.switches;
     if (audioOffsets === "connection") this.ear.offsetMs = 0;
     if (oldCallIds === "reissue" && snapshot?.calls.length) {
       this.speaker.forced.push([{ call: snapshot.calls }]);
@@ -51,7 +51,7 @@ export class Conversation {
   }
 
   snapshot(): Snapshot {
-    const { agent, context } = this.#line;
+    const { agent, context } = this.#live;
     const transcribedLength = this.#transcriber.sentLength;
     return { agent, context, ear: this.ear.copy(), transcribedLength, calls: this.calls.open };
   }
@@ -73,19 +73,19 @@ export class Conversation {
   }
 
   get #detection() {
-    const asked = this.#line.setup.realtimeInputConfig?.automaticActivityDetection;
+    const asked = this.#live.setup.realtimeInputConfig?.automaticActivityDetection;
     return {
       automatic: !asked?.disabled,
       startMs: Math.max(MIN_SPEECH_MS, asked?.prefixPaddingMs ?? 0),
       endMs: Math.max(
         MIN_SPEECH_MS,
-        asked?.silenceDurationMs ?? this.#line.world.switches.silenceMs,
+        asked?.silenceDurationMs ?? this.#live.world.switches.silenceMs,
       ),
     };
   }
 
   #realtimeInput(input: Message<"realtimeInput">): void {
-    const line = this.#line;
+    const live = this.#live;
     const { automatic } = this.#detection;
     if (automatic && (input.activityStart || input.activityEnd)) {
       throw invalid(
@@ -97,7 +97,7 @@ export class Conversation {
         "audioStreamEnd is not supported when automatic activity detection is disabled.",
       );
     }
-    if (input.mediaChunks && line.model.generation === 3) {
+    if (input.mediaChunks && live.model.generation === 3) {
       throw invalid(
         "realtime_input.media_chunks is deprecated. Use audio, video, or text instead.",
       );
@@ -111,7 +111,7 @@ export class Conversation {
     if (input.video) this.#see(input.video);
     if (input.text) {
       this.#bargeIn();
-      line.context = line.context.add({ kind: "typed", text: input.text, seed: false });
+      live.context = live.context.add({ kind: "typed", text: input.text, seed: false });
       this.speaker.prompt();
     }
     if (input.activityEnd || input.audioStreamEnd) this.ear.end(this.#listener);
@@ -126,14 +126,14 @@ export class Conversation {
 
   #see({ data, mimeType }: Media): void {
     if (!IMAGE_TYPE.test(mimeType) || data.length === 0) throw new Refusal(CLOSES.invalidArgument);
-    this.#line.context = this.#line.context.add(
+    this.#live.context = this.#live.context.add(
       { kind: "image", bytes: data.length },
       FRAME_TOKENS,
     );
   }
 
   #bargeIn(): void {
-    const handling = this.#line.setup.realtimeInputConfig?.activityHandling;
+    const handling = this.#live.setup.realtimeInputConfig?.activityHandling;
     if (handling !== "NO_INTERRUPTION") this.speaker.interrupt();
   }
 
@@ -148,8 +148,8 @@ export class Conversation {
       this.utterancesToIgnore--;
       return this.speaker.proceed();
     }
-    const line = this.#line;
-    line.context = line.context.add(
+    const live = this.#live;
+    live.context = live.context.add(
       { kind: "heard", text: text ?? "", understood: text !== undefined },
       audioTokens(durationMs),
     );
@@ -159,13 +159,13 @@ export class Conversation {
   }
 
   #announce(type: string, offsetMs: number): void {
-    const line = this.#line;
-    if (!line.world.switches.voiceActivity && !line.setup.explicitVadSignal) return;
-    line.send({ voiceActivity: { type, audioOffset: duration(Math.max(0, offsetMs)) } });
+    const live = this.#live;
+    if (!live.world.switches.voiceActivity && !live.setup.explicitVadSignal) return;
+    live.send({ voiceActivity: { type, audioOffset: duration(Math.max(0, offsetMs)) } });
   }
 
   #clientContent({ turns = [], turnComplete = false }: Message<"clientContent">): void {
-    const { model, world } = this.#line;
+    const { model, world } = this.#live;
     const { seedOnlyContent, seedsInterrupt } = world.switches;
     if (model.seedOnly && seedOnlyContent === "refuse" && !this.#readingHistory) {
       throw new Refusal(CLOSES.invalidArgument);
@@ -179,19 +179,19 @@ export class Conversation {
   }
 
   #addTurn({ role, parts }: Content, seed: boolean): void {
-    const line = this.#line;
-    if (seed && line.world.switches.seeds === "forget") return;
+    const live = this.#live;
+    if (seed && live.world.switches.seeds === "forget") return;
     for (const { text, inlineData } of parts) {
       if (inlineData) this.#see(inlineData);
       // Reports disagree on audio and function parts in history, so they are refused.
       else if (!text) throw new Refusal(CLOSES.invalidArgument);
-      else if (role !== "model") line.context = line.context.add({ kind: "typed", text, seed });
-      else line.context = line.context.add({ kind: "said", text, seed, cut: false }).answered();
+      else if (role !== "model") live.context = live.context.add({ kind: "typed", text, seed });
+      else live.context = live.context.add({ kind: "said", text, seed, cut: false }).answered();
     }
   }
 
   #toolResponses(answers: FunctionResponse[]): void {
-    const honoured = this.#line.world.switches.scheduling === "honour";
+    const honoured = this.#live.world.switches.scheduling === "honour";
     for (const answer of answers) {
       const call = this.calls.settle(answer);
       if (!call) continue;
@@ -199,21 +199,21 @@ export class Conversation {
       if (scheduling === "INTERRUPT" && !this.calls.blocked) this.speaker.interrupt();
       if (scheduling !== "SILENT") this.speaker.prompt();
     }
-    this.#line.reached("tool");
+    this.#live.reached("tool");
   }
 
   #contextUpdate({ systemInstruction, tools }: Message<"contextUpdate">): void {
-    const line = this.#line;
+    const live = this.#live;
     const accepted =
-      line.platform === "vertex" || line.world.switches.developerContextUpdate === "accept";
-    if (!accepted || line.model.generation === 2) {
+      live.platform === "vertex" || live.world.switches.developerContextUpdate === "accept";
+    if (!accepted || live.model.generation === 2) {
       throw invalid(`Invalid JSON payload received. Unknown name "contextUpdate"`);
     }
     const declared = {
-      systemInstruction: systemInstruction ?? line.agent.declared.systemInstruction,
-      tools: tools ? tools.tools : line.agent.declared.tools,
+      systemInstruction: systemInstruction ?? live.agent.declared.systemInstruction,
+      tools: tools ? tools.tools : live.agent.declared.tools,
     };
-    checkBehaviors(declared, line.model);
-    line.agent = agentOf(line.agent.model, declared);
+    checkBehaviors(declared, live.model);
+    live.agent = agentOf(live.agent.model, declared);
   }
 }

@@ -10,10 +10,10 @@
  * out with the next `turnComplete`.
  */
 import type { Cancel } from "../protocol/ports.ts";
-import { beatsOf, type Beat } from "./beats.ts";
+import { chunksOf, type Chunk } from "./output.ts";
 import type { Calls } from "./calls.ts";
 import { CLOSES, Refusal } from "./closes.ts";
-import type { Line } from "./line.ts";
+import type { LiveState } from "./live-state.ts";
 import { runScript, type Step, type ToolCall } from "./script.ts";
 import { compressionOf } from "./setup.ts";
 import {
@@ -32,20 +32,20 @@ export class Speaker {
   /** Replies that take the place of the script's next ones. */
   readonly forced: Step[][] = [];
   compressions = 0;
-  readonly #line: Line;
+  readonly #live: LiveState;
   readonly #calls: Calls;
   readonly #callerSpeaking: () => boolean;
   #cancel: Cancel | undefined;
   #owed = false;
   #bill: Bill | undefined;
-  #beats: Beat[] = [];
-  #said = "";
-  #saidMs = 0;
+  #chunks: Chunk[] = [];
+  #text = "";
+  #audioMs = 0;
   #answersPosition = 0;
   #playedAtMs = 0;
 
-  constructor(line: Line, calls: Calls, callerSpeaking: () => boolean) {
-    this.#line = line;
+  constructor(live: LiveState, calls: Calls, callerSpeaking: () => boolean) {
+    this.#live = live;
     this.#calls = calls;
     this.#callerSpeaking = callerSpeaking;
   }
@@ -62,7 +62,7 @@ export class Speaker {
     if (!free || !this.#owed || this.#callerSpeaking()) return;
     this.#owed = false;
     this.state = "generating";
-    this.#wait(this.#line.world.switches.replyDelayMs, () => this.#generate());
+    this.#wait(this.#live.world.switches.replyDelayMs, () => this.#generate());
   }
 
   interrupt(): void {
@@ -73,9 +73,9 @@ export class Speaker {
     this.#playedAtMs = 0;
     this.#remember(cut);
     this.#calls.cancel((call) => call.blocking);
-    this.#line.send({ serverContent: { interrupted: true } });
+    this.#live.send({ serverContent: { interrupted: true } });
     this.#endTurn("IDLE");
-    this.#line.reached("tool");
+    this.#live.reached("tool");
   }
 
   /** The connection has ended. Returns whether that cut an answer short. */
@@ -85,87 +85,87 @@ export class Speaker {
   }
 
   get #boundaries() {
-    const { turnBoundaries } = this.#line.world.switches;
-    return turnBoundaries === "model" ? this.#line.model.turnBoundaries : turnBoundaries;
+    const { turnBoundaries } = this.#live.world.switches;
+    return turnBoundaries === "model" ? this.#live.model.turnBoundaries : turnBoundaries;
   }
 
   #wait(delayMs: number, task: () => void): void {
-    this.#cancel = this.#line.after(delayMs / this.#line.world.switches.speed, task);
+    this.#cancel = this.#live.after(delayMs / this.#live.world.switches.speed, task);
   }
 
   #generate(): void {
-    const line = this.#line;
+    const live = this.#live;
     this.#fitContext();
     this.#owed = false;
-    this.#answersPosition = line.context.position;
-    const steps = this.forced.shift() ?? runScript(line.world.script, line.context, line.agent);
-    charge(this.#openBill(), addTokens(line.context.tokens, line.agent.tokens), steps);
-    this.#beats = steps.flatMap((step) => beatsOf(step, line)).toReversed();
-    if (this.#sendsEmptyFrames) line.send({ serverContent: {} });
+    this.#answersPosition = live.context.position;
+    const steps = this.forced.shift() ?? runScript(live.world.script, live.context, live.agent);
+    charge(this.#openBill(), addTokens(live.context.tokens, live.agent.tokens), steps);
+    this.#chunks = steps.flatMap((step) => chunksOf(step, live)).toReversed();
+    if (this.#sendsEmptyFrames) live.send({ serverContent: {} });
     this.#stream();
   }
 
   get #sendsEmptyFrames(): boolean {
-    return this.#line.world.switches.oddFrames && this.#line.model.generation === 3;
+    return this.#live.world.switches.oddFrames && this.#live.model.generation === 3;
   }
 
   #fitContext(): void {
-    const line = this.#line;
-    const windowTokens = line.world.switches.contextWindowTokens;
-    const compression = compressionOf(line.setup, windowTokens);
-    const fixedTokens = countTokens(line.agent.tokens);
-    const usedTokens = () => fixedTokens + countTokens(line.context.tokens);
+    const live = this.#live;
+    const windowTokens = live.world.switches.contextWindowTokens;
+    const compression = compressionOf(live.setup, windowTokens);
+    const fixedTokens = countTokens(live.agent.tokens);
+    const usedTokens = () => fixedTokens + countTokens(live.context.tokens);
     if (compression && usedTokens() > compression.triggerTokens) {
-      line.context = line.context.compress(compression.targetTokens - fixedTokens);
+      live.context = live.context.compress(compression.targetTokens - fixedTokens);
       this.compressions++;
     }
     if (usedTokens() > windowTokens) throw new Refusal(CLOSES.invalidArgument);
   }
 
   #stream(): void {
-    const line = this.#line;
-    const { clock, switches } = line.world;
-    for (let beat = this.#beats.pop(); beat; beat = this.#beats.pop()) {
-      if ("calls" in beat) {
-        this.#call(beat.calls);
+    const live = this.#live;
+    const { clock, switches } = live.world;
+    for (let chunk = this.#chunks.pop(); chunk; chunk = this.#chunks.pop()) {
+      if ("calls" in chunk) {
+        this.#call(chunk.calls);
         continue;
       }
-      const { content, text = "", audioMs = 0 } = beat;
-      this.#said += text;
-      this.#saidMs += audioMs;
-      if (audioMs > 0 && this.#sendsEmptyFrames) line.send({});
-      line.send({ serverContent: content });
+      const { content, text = "", audioMs = 0 } = chunk;
+      this.#text += text;
+      this.#audioMs += audioMs;
+      if (audioMs > 0 && this.#sendsEmptyFrames) live.send({});
+      live.send({ serverContent: content });
       if (audioMs === 0) continue;
       this.#playedAtMs = Math.max(this.#playedAtMs, clock.now()) + audioMs / switches.speed;
-      if (this.#beats.length === 0) break;
+      if (this.#chunks.length === 0) break;
       return this.#wait(audioMs / switches.generationRate, () => this.#stream());
     }
     this.#finish();
   }
 
   #call(calls: ToolCall[]): void {
-    const spoke = this.#said !== "";
+    const spoke = this.#text !== "";
     this.#remember(false);
     if (spoke && this.#boundaries === "filler") {
-      this.#line.send({ serverContent: { generationComplete: true } });
+      this.#live.send({ serverContent: { generationComplete: true } });
       this.#endTurn("IN_PROGRESS");
     }
     const bill = this.#openBill();
     bill.response = addTokens(bill.response, textTokens(JSON.stringify(calls)));
-    this.#line.context = this.#line.context.answered(this.#answersPosition);
+    this.#live.context = this.#live.context.answered(this.#answersPosition);
     this.#calls.make(calls);
   }
 
   #finish(): void {
-    const line = this.#line;
+    const live = this.#live;
     this.#remember(false);
-    line.context = line.context.answered(this.#answersPosition);
+    live.context = live.context.answered(this.#answersPosition);
     const { blocked } = this.#calls;
     this.state = blocked ? "blocked" : "playing";
     if (blocked && this.#boundaries !== "split") return;
-    line.send({ serverContent: { generationComplete: true } });
+    live.send({ serverContent: { generationComplete: true } });
     if (blocked) return this.#endTurn("IN_PROGRESS");
-    this.#cancel = line.after(Math.max(0, this.#playedAtMs - line.world.clock.now()), () => {
+    this.#cancel = live.after(Math.max(0, this.#playedAtMs - live.world.clock.now()), () => {
       this.state = "idle";
       this.#endTurn(this.#calls.open.length > 0 ? "IN_PROGRESS" : "IDLE");
       this.proceed();
@@ -174,41 +174,41 @@ export class Speaker {
 
   /** Moves the words said so far into the context and onto the bill. */
   #remember(cut: boolean): void {
-    const text = this.#said;
+    const text = this.#text;
     if (!text) return;
-    const line = this.#line;
-    const tokens = this.#saidMs > 0 ? audioTokens(this.#saidMs) : textTokens(text);
+    const live = this.#live;
+    const tokens = this.#audioMs > 0 ? audioTokens(this.#audioMs) : textTokens(text);
     const bill = this.#openBill();
     bill.response = addTokens(bill.response, tokens);
-    line.context = line.context
+    live.context = live.context
       .add({ kind: "said", text, seed: false, cut }, tokens)
       .answered(this.#answersPosition);
-    this.#said = "";
-    this.#saidMs = 0;
+    this.#text = "";
+    this.#audioMs = 0;
   }
 
   #openBill(): Bill {
     if (!this.#bill) {
-      this.#bill = newBill(this.#line.agent.model);
-      this.#line.bills.push(this.#bill);
+      this.#bill = newBill(this.#live.agent.model);
+      this.#live.bills.push(this.#bill);
     }
     return this.#bill;
   }
 
   #endTurn(interactionStatus: "IDLE" | "IN_PROGRESS"): void {
-    const line = this.#line;
+    const live = this.#live;
     const bill = this.#bill;
     this.#bill = undefined;
     if (bill) bill.reported = true;
-    line.send({
+    live.send({
       serverContent: {
         turnComplete: true,
-        ...(line.platform === "vertex" &&
-          line.world.switches.oddFrames && { groundingMetadata: {} }),
+        ...(live.platform === "vertex" &&
+          live.world.switches.oddFrames && { groundingMetadata: {} }),
         ...(this.#boundaries === "filler" && { interactionStatus }),
       },
-      ...(bill && { usageMetadata: usageMetadata(bill, line.platform) }),
+      ...(bill && { usageMetadata: usageMetadata(bill, live.platform) }),
     });
-    line.reached("turn");
+    live.reached("turn");
   }
 }

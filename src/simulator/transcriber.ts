@@ -1,7 +1,7 @@
 /** Tells the client what was heard, as well or as badly as the switches say. */
-import { fragments } from "./beats.ts";
+import { fragments } from "./output.ts";
 import type { Ear } from "./ear.ts";
-import type { Line } from "./line.ts";
+import type { LiveState } from "./live-state.ts";
 
 export const REAL_VOICE = "(speech that the simulator cannot understand)";
 const UNRELATED = "Nothing like what was said.";
@@ -9,10 +9,10 @@ const UNRELATED = "Nothing like what was said.";
 export class Transcriber {
   /** How much of the utterance under way has been sent. */
   sentLength: number;
-  readonly #line: Line;
+  readonly #live: LiveState;
 
-  constructor(line: Line, sentLength: number) {
-    this.#line = line;
+  constructor(live: LiveState, sentLength: number) {
+    this.#live = live;
     this.sentLength = sentLength;
   }
 
@@ -26,28 +26,28 @@ export class Transcriber {
     }
   }
 
-  finish(heard = REAL_VOICE): void {
-    const text = heard.slice(this.sentLength);
+  finish(words = REAL_VOICE): void {
+    const text = words.slice(this.sentLength);
     const mode = this.#mode;
     this.sentLength = 0;
     if (!text || mode === "missing") return;
-    const { lateTranscriptMs, speed } = this.#line.world.switches;
+    const { lateTranscriptMs, speed } = this.#live.world.switches;
     const shown = { partial: text.slice(Math.floor(text.length / 2)), unrelated: UNRELATED };
     const last = {
       text: mode === "partial" || mode === "unrelated" ? shown[mode] : text,
-      ...(this.#line.platform === "vertex" && { finished: true }),
+      ...(this.#live.platform === "vertex" && { finished: true }),
     };
-    if (mode === "late") this.#line.after(lateTranscriptMs / speed, () => this.#send(last));
+    if (mode === "late") this.#live.after(lateTranscriptMs / speed, () => this.#send(last));
     else this.#send(last);
   }
 
   get #mode() {
-    const { setup, model, world } = this.#line;
+    const { setup, model, world } = this.#live;
     const wanted = setup.inputAudioTranscription ?? model.generation === 3;
     return wanted ? world.switches.inputTranscripts : "missing";
   }
 
   #send(inputTranscription: object): void {
-    this.#line.send({ serverContent: { inputTranscription } });
+    this.#live.send({ serverContent: { inputTranscription } });
   }
 }

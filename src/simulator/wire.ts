@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import type { Cancel, Socket } from "../protocol/ports.ts";
 import { Refusal, type Close } from "./closes.ts";
-import type { World } from "./line.ts";
+import type { World } from "./live-state.ts";
 
 /** Closing it with 1006 must drop it without a close frame. */
 export interface Peer extends Socket {

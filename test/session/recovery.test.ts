@@ -250,8 +250,8 @@ test("a handle from the middle of an utterance is never replayed on", async () =
 
 test("a call whose lease holds recovers while Admission is unreachable", async () => {
   const scene = await underway({ quota: { concurrentSessions: 1, connectionsPerMinute: 10 } });
-  const { weather } = scene.world;
-  scene.world.weather = { ...weather, call: (kind) => (kind === "admission" ? "lost" : "arrives") };
+  const { faults } = scene.world;
+  scene.world.faults = { ...faults, call: (kind) => (kind === "admission" ? "lost" : "arrives") };
   scene.crash();
   expect(await scene.ask("second")).toBe("Heard second");
 });
@@ -260,11 +260,11 @@ test("a link is closed before a lease that cannot be renewed runs out", async ()
   const app = appOf({ config: { parking: false } });
   const scene = await underway({ app, quota: { concurrentSessions: 1 } });
   const [lease] = (await scene.wait(scene.world.admission!.stub().inspect())).leases;
-  const { weather } = scene.world;
-  scene.world.weather = { ...weather, call: (kind) => (kind === "admission" ? "lost" : "arrives") };
+  const { faults } = scene.world;
+  scene.world.faults = { ...faults, call: (kind) => (kind === "admission" ? "lost" : "arrives") };
   await scene.until(() => !scene.model.open, 200_000);
   expect(scene.world.clock.now()).toBeLessThan(lease!.expiresAt);
-  scene.world.weather = weather;
+  scene.world.faults = faults;
   expect(await scene.ask("second")).toBe("Heard second");
 });
 

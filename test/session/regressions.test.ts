@@ -49,7 +49,7 @@ test("a word is not cut in two by a caller's socket that half-opens inside it", 
   const scene = await new Scene().start();
   const speech = speak("unbroken");
   await scene.stream(speech.subarray(0, 3200));
-  scene.world.cables.get(scene.id)!.stall();
+  scene.world.callerSockets.get(scene.id)!.stall();
   await scene.stream(speech.subarray(3200));
   scene.call.endAudio();
   await scene.until(() => scene.said("agent").length === 1);
@@ -60,7 +60,7 @@ test("a model that still waits for the closing silence is not taken for dead", a
   const scene = await new Scene().start();
   await scene.stream(speak("hello"));
   await scene.stream(silence(300));
-  scene.world.cables.get(scene.id)!.stall();
+  scene.world.callerSockets.get(scene.id)!.stall();
   await scene.stream(silence(500));
   await scene.until(() => scene.said("agent").length === 1);
   expect([scene.models.length, scene.of("gap")]).toEqual([1, []]);

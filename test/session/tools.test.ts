@@ -271,16 +271,16 @@ describe("an action", () => {
   test("that is not yet sent at a barge-in is withdrawn", async () => {
     const { scene, sent } = refunding();
     await scene.start();
-    const { weather } = scene.world;
-    scene.world.weather = {
-      ...weather,
+    const { faults } = scene.world;
+    scene.world.faults = {
+      ...faults,
       call: (kind) => (kind === "directory" ? "lost" : "arrives"),
     };
     scene.call.sendText("call refund");
     await scene.until(() => scene.of("action.requested").length === 1);
     await scene.stream(speak("no"));
     await scene.until(() => statuses(scene).includes("withdrawn"));
-    scene.world.weather = weather;
+    scene.world.faults = faults;
     await scene.pass(60_000);
     expect(sent).toEqual([]);
   });

@@ -223,7 +223,7 @@ describe.concurrent("a call", () => {
     const { world, call } = caller;
     await caller.ask("hello");
     const host = world.session(call.sessionId);
-    world.cables.get(call.sessionId)!.stall();
+    world.callerSockets.get(call.sessionId)!.stall();
     call.leave();
     host.crash();
     await world.clock.advance(5 * MINUTE_MS);

@@ -4,7 +4,7 @@ import { expect, it } from "vitest";
 import { agent, defineApp } from "../../src/index.ts";
 import { HOUR_MS, MINUTE_MS } from "../../src/protocol/time.ts";
 import { seededRandom } from "../../src/testing/virtual-clock.ts";
-import { CALM } from "../../src/testing/world/weather.ts";
+import { NO_FAULTS } from "../../src/testing/world/fault-model.ts";
 import { World } from "../../src/testing/world/world.ts";
 import { Caller } from "./caller.ts";
 import { FAST, PATIENTLY } from "./example.ts";
@@ -82,8 +82,8 @@ it("on a virtual clock, does so with crashes at any instant and sessions that ne
   const { clock, random, simulator } = world;
   const ids = await clock.wait(Promise.all(everyone.map(() => world.createSession())));
   const crashed = new Set<string>();
-  world.weather = {
-    ...CALM,
+  world.faults = {
+    ...NO_FAULTS,
     latencyMs: () => random.int(1, 30),
     call: () => (random.chance(0.01) ? "unanswered" : "arrives"),
     crashes: ({ kind }) =>
@@ -102,7 +102,7 @@ it("on a virtual clock, does so with crashes at any instant and sessions that ne
     });
     if (random.chance(0.9)) await call.end();
     else {
-      world.cables.get(id)!.stall();
+      world.callerSockets.get(id)!.stall();
       call.leave();
       world.session(id).crash();
     }
@@ -112,7 +112,7 @@ it("on a virtual clock, does so with crashes at any instant and sessions that ne
   expect(await clock.wait(Promise.all(served), HOUR_MS)).toEqual(
     everyone.map((name) => `${name}!`),
   );
-  world.weather = CALM;
+  world.faults = NO_FAULTS;
   await clock.advance(5 * MINUTE_MS);
   expect([...crashed]).toEqual(expect.arrayContaining(["session", "admission"]));
   expect([simulator.peakConnections, world.peakLinks]).toEqual([QUOTA, QUOTA]);

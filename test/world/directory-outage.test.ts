@@ -3,7 +3,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { MINUTE_MS } from "../../src/protocol/time.ts";
 import { app, HONOURS_KEYS, OWNER, script } from "../../src/testing/simulation/app.ts";
 import { Shop } from "../../src/testing/simulation/shop.ts";
-import { CALM } from "../../src/testing/world/weather.ts";
+import { NO_FAULTS } from "../../src/testing/world/fault-model.ts";
 import { World } from "../../src/testing/world/world.ts";
 
 it("keeps calls going while the Directory is down, and its indexes catch up afterwards", async () => {
@@ -19,7 +19,7 @@ it("keeps calls going while the Directory is down, and its indexes catch up afte
   const [asker, refunder] = [await dial(), await dial()];
   await clock.advance(1000);
 
-  world.weather = { ...CALM, call: (kind) => (kind === "directory" ? "lost" : "arrives") };
+  world.faults = { ...NO_FAULTS, call: (kind) => (kind === "directory" ? "lost" : "arrives") };
   const answers = () => asker.call.view.transcript.filter((line) => line.text === "Done.");
   asker.call.sendText("a1 get 1;");
   await clock.runUntil(() => answers().some((line) => line.final));
@@ -35,7 +35,7 @@ it("keeps calls going while the Directory is down, and its indexes catch up afte
   expect(await directory.getSession(asker.id)).toMatchObject({ state: "live" });
   expect((await directory.listActions({})).items).toEqual([]);
 
-  world.weather = CALM;
+  world.faults = NO_FAULTS;
   await clock.runUntil(() => refunder.call.view.receipts[0]?.status === "succeeded");
   await clock.wait(refunder.call.end());
   await clock.advance(10 * MINUTE_MS);

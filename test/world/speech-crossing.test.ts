@@ -5,7 +5,7 @@
 import { describe, expect, it } from "vitest";
 import { agent, defineApp } from "../../src/index.ts";
 import { speak } from "../../src/simulator/index.ts";
-import { CALM } from "../../src/testing/world/weather.ts";
+import { NO_FAULTS } from "../../src/testing/world/fault-model.ts";
 import { FRAME_BYTES, script, wordsOf } from "../workerd/speaker.ts";
 import { WorldCaller } from "./world-caller.ts";
 
@@ -51,10 +51,10 @@ describe.for(["developer", "vertex"] as const)(
   (platform) => {
     it.for(HABITS)("with %s handles and %s transcripts", async ([handles, inputTranscripts]) => {
       const switches = { ...PACE, handles, inputTranscripts };
-      const weather = { ...CALM, latencyMs: () => LATENCY_MS };
+      const faults = { ...NO_FAULTS, latencyMs: () => LATENCY_MS };
       for (const pauseMs of PAUSES_MS) {
         for (const ending of ENDINGS) {
-          using caller = await WorldCaller.dial({ app, script, platform, switches, weather });
+          using caller = await WorldCaller.dial({ app, script, platform, switches, faults });
           await cross(caller, pauseMs, ending);
           const label = `${pauseMs} ms, ${ending}`;
           const transcribed = inputTranscripts === "missing" ? [] : wordsOf(WORDS);

@@ -1,6 +1,6 @@
 import type { RunConfig } from "../../src/protocol/run-config.ts";
 import { MINUTE_MS } from "../../src/protocol/time.ts";
-import type { Weather } from "../../src/testing/world/weather.ts";
+import type { FaultModel } from "../../src/testing/world/fault-model.ts";
 import { World, type WorldOptions } from "../../src/testing/world/world.ts";
 import { Witness } from "./witness.ts";
 
@@ -9,12 +9,12 @@ export class WorldCaller extends Witness {
   readonly world: World;
 
   static async dial(
-    options: WorldOptions & { weather?: Weather },
+    options: WorldOptions & { faults?: FaultModel },
     config?: RunConfig,
   ): Promise<WorldCaller> {
     const caller = new WorldCaller(new World(options));
     const { world } = caller;
-    world.weather = options.weather ?? world.weather;
+    world.faults = options.faults ?? world.faults;
     const id = await world.clock.wait(world.createSession({ config }));
     caller.watch(await world.clock.wait(world.connect(id)));
     return caller;

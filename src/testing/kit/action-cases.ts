@@ -2,7 +2,7 @@
 import type { Action, ActionContext } from "../../define/action.ts";
 import { startWork } from "../../define/work.ts";
 import { SECOND_MS } from "../../protocol/time.ts";
-import { CALM, type Instant } from "../world/weather.ts";
+import { NO_FAULTS, type Instant } from "../world/fault-model.ts";
 import { ledgerOf } from "./paced-app.ts";
 import type { TestWorld, TestWorldOptions } from "./test-world.ts";
 
@@ -103,7 +103,10 @@ export function crashCases(instants: Instant[]): Case[] {
       name: `the ${kind === "ledger" ? "Ledger" : "Session"} crashes ${moment} ${act} ${number}`,
       prepare({ internals }) {
         let seen = 0;
-        internals.weather = { ...CALM, crashes: (instant) => alike(instant) && ++seen === number };
+        internals.faults = {
+          ...NO_FAULTS,
+          crashes: (instant) => alike(instant) && ++seen === number,
+        };
       },
     };
   });

@@ -6,7 +6,7 @@ import { HoldlineError } from "../../protocol/errors.ts";
 import type { ActionStatus } from "../../protocol/ledger-api.ts";
 import type { JsonObject } from "../../protocol/ports.ts";
 import { HOUR_MS, SECOND_MS } from "../../protocol/time.ts";
-import { CALM, type Instant } from "../world/weather.ts";
+import { NO_FAULTS, type Instant } from "../world/fault-model.ts";
 import { bearsOnActions, type Case, casesOf, crashCases } from "./action-cases.ts";
 import { command, puppet } from "./puppet.ts";
 import type { TestCall } from "./test-call.ts";
@@ -53,7 +53,7 @@ export async function checkAction<Args extends JsonObject>(
     if (bearsOnActions(instant)) instants.push(instant);
     return false;
   };
-  const prepare = ({ internals }: TestWorld) => (internals.weather = { ...CALM, crashes });
+  const prepare = ({ internals }: TestWorld) => (internals.faults = { ...NO_FAULTS, crashes });
   const calm = await runCase(action, check, { name: "nothing goes wrong", prepare }, true);
   const cases = [calm];
   // An action that never has its effect would pass every other case.

@@ -36,7 +36,7 @@ export function testWorld(app: App, options: TestWorldOptions = {}): TestWorld {
 }
 
 export class TestWorld {
-  /** The objects, cables and weather underneath, for faults of your own. */
+  /** The objects, sockets and fault model underneath, for faults of your own. */
   readonly internals: World;
   readonly clock = new PacedClock();
   #responsesToLose = 0;
@@ -70,20 +70,20 @@ export class TestWorld {
 
   /** Strikes now, and every open call. `lose-response` waits for the next write by `ctx.fetch`. */
   fault(fault: Fault): void {
-    const { cables, hosts, simulator } = this.internals;
+    const { callerSockets, hosts, simulator } = this.internals;
     const links = simulator.connections.filter(({ ready }) => ready);
-    const blows: Record<Fault, () => unknown> = {
-      "drop-network": () => cables.forEach((cable) => cable.cut()),
+    const injectors: Record<Fault, () => unknown> = {
+      "drop-network": () => callerSockets.forEach((socket) => socket.cut()),
       "drop-model": () => links.forEach((link) => link.drop()),
       "go-away": () => links.forEach((link) => link.goAway()),
       crash: () => hosts.forEach((host) => host.crash()),
       "lose-response": () => this.#responsesToLose++,
     };
-    if (!Object.hasOwn(blows, fault)) {
-      const known = Object.keys(blows).join(", ");
+    if (!Object.hasOwn(injectors, fault)) {
+      const known = Object.keys(injectors).join(", ");
       throw new HoldlineError("invalid_request", `There is no fault "${fault}". Use ${known}.`);
     }
-    blows[fault]();
+    injectors[fault]();
   }
 
   /** Every action, as its Ledger has it. */

@@ -4,7 +4,7 @@ import type { SessionEvent } from "../../protocol/events.ts";
 import { hiss, silence, speak } from "../../simulator/index.ts";
 import type { NewSessionOptions, World } from "../world/world.ts";
 import { COMMANDS } from "./app.ts";
-import { pick } from "./storm.ts";
+import { pick } from "./fault-injector.ts";
 
 const BYTES_PER_MS = 32;
 const ROOM_FRAME_MS = 300;
@@ -12,7 +12,7 @@ const NOISE = hiss(ROOM_FRAME_MS);
 /** Long enough to part two runs of sound, and too short to end an utterance. */
 const QUIET = silence(ROOM_FRAME_MS);
 
-interface Said {
+interface Utterance {
   text: string;
   /** How it starts, which no other utterance does. */
   tag: string;
@@ -23,7 +23,7 @@ interface Said {
 /** A caller who talks through the real client, and remembers what it said and was sent. */
 export class Actor {
   readonly userId: string;
-  readonly said: Said[] = [];
+  readonly utterances: Utterance[] = [];
   /** What the newest page was sent. A reload starts again from the first event. */
   events: SessionEvent[] = [];
   sessionId = "";
@@ -87,10 +87,10 @@ export class Actor {
 
   async say(words: string, spoken: boolean): Promise<string> {
     const { random, clock } = this.#world;
-    const text = `${this.#tag}${this.said.length}${words};`;
+    const text = `${this.#tag}${this.utterances.length}${words};`;
     const call = this.call;
     if (!call) return text;
-    this.said.push({ text, tag: /^\w+\W/.exec(text)![0], spoken, at: clock.now() });
+    this.utterances.push({ text, tag: /^\w+\W/.exec(text)![0], spoken, at: clock.now() });
     this.#note(`${spoken ? "speak" : "type"} "${text}"`);
     if (!spoken) {
       call.sendText(text);
@@ -123,7 +123,7 @@ export class Actor {
 
   vanish(): void {
     this.#note(`${this.#tag} vanishes`);
-    this.#world.cables.get(this.sessionId)?.stall();
+    this.#world.callerSockets.get(this.sessionId)?.stall();
     this.call?.leave();
   }
 

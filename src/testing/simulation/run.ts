@@ -1,4 +1,4 @@
-/** One run: callers talk through a storm, the storm stops, and everything must then settle. */
+/** One run: callers talk through faults, the faults stop, and everything must then settle. */
 import type { RunConfig } from "../../protocol/run-config.ts";
 import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
 import { loadSession } from "../../session/store.ts";
@@ -10,7 +10,7 @@ import { type NewSessionOptions, World } from "../world/world.ts";
 import { Actor } from "./actor.ts";
 import { app, HONOURS_KEYS, OWNER, script } from "./app.ts";
 import { Shop } from "./shop.ts";
-import { drawSwitches, pick, Storm } from "./storm.ts";
+import { drawSwitches, pick, FaultInjector } from "./fault-injector.ts";
 import { connectionsOf, type Evidence, VERDICTS } from "./verdicts.ts";
 
 /** A half-open caller, a silent model and the ladder, one after the other. */
@@ -44,7 +44,7 @@ class Run {
   readonly #seed: number;
   readonly #platform: keyof typeof OTHER_MODELS;
   readonly #shop: Shop;
-  readonly #storm: Storm;
+  readonly #injector: FaultInjector;
   readonly #actors: Actor[] = [];
   readonly #frames: string[] = [];
   readonly #notes: { at: number; line: string }[] = [];
@@ -60,7 +60,7 @@ class Run {
     this.#platform = platform;
     this.world = new World({ app, seed, script, switches, platform, quota, fetch });
     this.#shop = new Shop(this.world.clock, HONOURS_KEYS);
-    this.#storm = new Storm(this.world, this.#shop, this.#note);
+    this.#injector = new FaultInjector(this.world, this.#shop, this.#note);
     this.world.onFrame = (_, data) => typeof data === "string" && this.#frames.push(data);
     this.#note(JSON.stringify({ platform, quota, ...switches }));
   }
@@ -75,13 +75,13 @@ class Run {
     this.#actors.push(
       ...users.map((user, index) => new Actor(this.world, "ab"[index]!, user, this.#note)),
     );
-    this.#storm.start();
+    this.#injector.start();
     await clock.wait(Promise.all(this.#actors.map((actor) => this.#talk(actor))));
-    this.#storm.heal();
+    this.#injector.heal();
     await clock.wait(
       Promise.all([this.#approve(), ...this.#actors.map((actor) => this.#finish(actor))]),
     );
-    await clock.wait(this.#storm.outlastLease());
+    await clock.wait(this.#injector.outlastLease());
     await clock.advance(45 * MINUTE_MS);
 
     const evidence = await clock.wait(this.#gather());
@@ -140,7 +140,7 @@ class Run {
       ["update the agent", () => api.updateAgent({}, "desk")],
     ]);
     this.#note(name);
-    // The storm may lose it.
+    // A fault may lose it.
     await act().catch(() => undefined);
   }
 
@@ -159,7 +159,7 @@ class Run {
       }
     };
     const answered = () => {
-      const last = actor.said.at(-1);
+      const last = actor.utterances.at(-1);
       const told = actor.events.some(
         (event) =>
           event.at >= (last?.at ?? 0) &&
@@ -177,9 +177,9 @@ class Run {
       const spoken = asked !== -1 && context.slice(asked).some(({ kind }) => kind === "said");
       return !last || noise || told || journaled || (spoken && activity === "idle");
     };
-    await waitFor("the answer to what was said in the storm", answered);
+    await waitFor("the answer to what was said during the faults", answered);
     await actor.say("", false);
-    await waitFor("the answer to a question in the calm", answered);
+    await waitFor("the answer to a question after the faults", answered);
     // Late transcripts and results come in, and a half-open link is found out.
     await clock.sleep(15 * SECOND_MS);
     await actor.hangUp();
@@ -222,7 +222,7 @@ class Run {
       [...world.ledgers.values()].map(({ object }) => object.instance.inspect()),
     );
     const actions = ledgers.flatMap((ledger) => ledger.actions);
-    const { blows } = this.#storm;
+    const { injected } = this.#injector;
     return {
       world,
       shop: this.#shop,
@@ -230,7 +230,7 @@ class Run {
       sessions,
       actions,
       frames: this.#frames,
-      blows,
+      injected,
     };
   }
 

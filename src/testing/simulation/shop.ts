@@ -4,7 +4,7 @@ import { sleep } from "../../protocol/time.ts";
 /** The longest that a request can take to have its effect. The app declares this as its settling time. */
 export const SETTLES_WITHIN_MS = 8000;
 
-export type Mishap = "none" | "refused" | "lost" | "unanswered" | "late";
+export type ShopFault = "none" | "refused" | "lost" | "unanswered" | "late";
 
 interface Effect {
   kind: string;
@@ -16,7 +16,7 @@ interface Effect {
 /** The outside system, and the record that verdicts on effects are read from. */
 export class Shop {
   readonly effects: Effect[] = [];
-  mishap: () => Mishap = () => "none";
+  fault: () => ShopFault = () => "none";
   readonly #clock: Clock;
   readonly #honoursKeys: ReadonlySet<string>;
 
@@ -36,15 +36,15 @@ export class Shop {
     const [, kind = "", order = ""] = url.pathname.split("/");
     const key = url.searchParams.get("key") ?? "";
     const under = () => this.effects.filter((effect) => effect.key === key);
-    const mishap = this.mishap();
+    const fault = this.fault();
     const writes = request.method === "POST";
 
-    await sleep(this.#clock, mishap === "late" && writes ? SETTLES_WITHIN_MS - 100 : 30);
-    if (mishap === "lost") throw new Error("The request was lost.");
+    await sleep(this.#clock, fault === "late" && writes ? SETTLES_WITHIN_MS - 100 : 30);
+    if (fault === "lost") throw new Error("The request was lost.");
     const repeat = this.#honoursKeys.has(kind) && under().length > 0;
-    if (mishap === "refused" && !repeat) return new Response(null, { status: writes ? 422 : 503 });
+    if (fault === "refused" && !repeat) return new Response(null, { status: writes ? 422 : 503 });
     if (writes && !repeat) this.effects.push({ kind, order, key, at: this.#clock.now() });
-    if (mishap === "unanswered") throw new Error("The response was lost.");
+    if (fault === "unanswered") throw new Error("The response was lost.");
     return new Response(null, { status: 200, headers: { effects: String(under().length) } });
   };
 }

@@ -19,7 +19,7 @@ export interface Evidence {
   /** Every text frame that a caller was sent. */
   frames: string[];
   /** How many faults struck. */
-  blows: number;
+  injected: number;
 }
 
 type Verdict = (evidence: Evidence) => Iterable<string> | AsyncIterable<string>;
@@ -30,7 +30,7 @@ export function connectionsOf(world: World, sessionId: string): Connection[] {
 
 const DOUBTS = ["unheard", "untranscribed", "boundary"];
 
-function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string> {
+function* speech({ world, actors, sessions, injected }: Evidence): Iterable<string> {
   const transcribed = world.simulator.switches.inputTranscripts !== "missing";
   for (const actor of actors) {
     const { journal, view } = sessions.get(actor.sessionId)!;
@@ -48,7 +48,7 @@ function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string>
     );
     // The client holds all its input, so only input that links died on again and again may go.
     const excused =
-      gaps.some(({ cause }) => cause === "refused" || cause === "unheard") && blows > 1;
+      gaps.some(({ cause }) => cause === "refused" || cause === "unheard") && injected > 1;
     const complete = !excused && !actor.leftEarly && view.report?.reason === "caller";
     // Noise cannot be told from speech that was never transcribed.
     // Nor can a turn's end be told under a model that speech does not interrupt. Neither excuses a loss.
@@ -59,7 +59,7 @@ function* speech({ world, actors, sessions, blows }: Evidence): Iterable<string>
     if (complete && gap) yield `a gap was journaled for no reason: ${gap.cause}`;
     if (complete && `${written}${contexts.at(-1)}`.includes("\uFFFD")) yield "speech was damaged";
 
-    for (const { text, tag, spoken } of actor.said) {
+    for (const { text, tag, spoken } of actor.utterances) {
       if (times(tag, written) > 1) yield `"${text}" is in the journal twice`;
       if (contexts.some((context) => times(tag, context) > 1))
         yield `a model heard "${text}" twice`;

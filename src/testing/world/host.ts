@@ -2,12 +2,12 @@ import { HoldlineError } from "../../protocol/errors.ts";
 import type { Clock, Log, Random, Runtime, Socket } from "../../protocol/ports.ts";
 import { sleep } from "../../protocol/time.ts";
 import { Crashed, NodeObject } from "../node-runtime.ts";
-import type { Instant, ObjectKind, Weather } from "./weather.ts";
+import type { Instant, ObjectKind, FaultModel } from "./fault-model.ts";
 
 interface Surroundings {
   readonly clock: Clock;
   readonly random: Random;
-  readonly weather: Weather;
+  readonly faults: FaultModel;
   readonly log: Log;
 }
 
@@ -50,7 +50,7 @@ export class Host<Rules extends { alarm(): unknown }> {
       clock: world.clock,
       random: world.random,
       log: (event, fields) => world.log(event, { object: kind, ...fields }),
-      alarmDelayMs: () => world.weather.alarmDelayMs(),
+      alarmDelayMs: () => world.faults.alarmDelayMs(),
       create: (runtime, alive) =>
         create(runtime, (this.outlet = this.#outletOf(runtime.clock, alive))),
     });
@@ -81,9 +81,9 @@ export class Host<Rules extends { alarm(): unknown }> {
   }
 
   async #call(method: string, args: unknown[]): Promise<unknown> {
-    const { clock, weather } = this.#world;
-    const fate = weather.call(this.kind, method);
-    await sleep(clock, weather.latencyMs());
+    const { clock, faults } = this.#world;
+    const fate = faults.call(this.kind, method);
+    await sleep(clock, faults.latencyMs());
     if (fate === "lost") throw unavailable();
     try {
       const result = await this.object.call((rules) => {
@@ -95,13 +95,13 @@ export class Host<Rules extends { alarm(): unknown }> {
     } catch (error) {
       throw error instanceof Crashed ? unavailable() : error;
     } finally {
-      await sleep(clock, weather.latencyMs());
+      await sleep(clock, faults.latencyMs());
     }
   }
 
   #mayCrash(act: Instant["act"], moment: Instant["moment"]): void {
     const { kind, name } = this;
-    if (this.#world.weather.crashes({ kind, name, act, moment })) this.crash();
+    if (this.#world.faults.crashes({ kind, name, act, moment })) this.crash();
   }
 
   #outletOf(clock: Clock, alive: () => boolean): Outlet {

@@ -28,9 +28,9 @@ import { type Script, Simulator, socketPair, type Switches } from "../../simulat
 import { createSealer, type Sealer } from "../../storage/sealing.ts";
 import { Crashed } from "../node-runtime.ts";
 import { type SeededRandom, seededRandom, VirtualClock } from "../virtual-clock.ts";
-import { Cable } from "./cable.ts";
+import { FaultySocket } from "./faulty-socket.ts";
 import { Host, type Outlet } from "./host.ts";
-import { CALM, type Weather } from "./weather.ts";
+import { NO_FAULTS, type FaultModel } from "./fault-model.ts";
 
 export const MODEL_KEY = "simulated-model-key";
 const QUEUE_RETRIES = 3;
@@ -70,17 +70,17 @@ export class World {
   readonly sessions = new Map<string, Host<Session>>();
   readonly ledgers = new Map<string, Host<Ledger>>();
   /** Each session's newest caller socket, from the caller's end. */
-  readonly cables = new Map<string, Cable>();
+  readonly callerSockets = new Map<string, FaultySocket>();
   readonly logs: JsonObject[] = [];
   readonly spans: Span[] = [];
   /** The most model sockets that sessions have held at once. */
   peakLinks = 0;
-  weather: Weather = CALM;
+  faults: FaultModel = NO_FAULTS;
   sealer: Sealer;
   /** Sees every frame that a session sends to a caller or an operator. */
   onFrame: ((sessionId: string, data: string | Uint8Array) => void) | undefined;
   readonly #options: WorldOptions;
-  #links: Cable[] = [];
+  #links: FaultySocket[] = [];
   readonly #tenantCreated: Promise<unknown>;
 
   constructor(options: WorldOptions) {
@@ -161,8 +161,8 @@ export class World {
   openSocket(id: string, operator?: string): Socket {
     const { clock } = this;
     const [near, far] = socketPair(clock);
-    const cable = new Cable(clock, near, this.weather.latencyMs());
-    if (!operator) this.cables.set(id, cable);
+    const faulty = new FaultySocket(clock, near, this.faults.latencyMs());
+    if (!operator) this.callerSockets.set(id, faulty);
     const host = this.session(id);
     const token = () => ({ token: "simulated", expiresAt: clock.now() + TOKEN_LIFETIME_MS });
     const served = host.object.call((session) => {
@@ -188,7 +188,7 @@ export class World {
       far.close(1006, "");
       if (!(error instanceof Crashed)) throw error;
     });
-    return cable;
+    return faulty;
   }
 
   get hosts(): Host<{ alarm(): unknown }>[] {
@@ -250,10 +250,10 @@ export class World {
       outlet.ask(async () => {
         const result = await this.simulator.dial(url, headers, signal);
         if (!("socket" in result)) return result;
-        const cable = new Cable(this.clock, result.socket, this.weather.latencyMs());
-        this.#links = [...this.#links.filter(({ open }) => open), cable];
+        const faulty = new FaultySocket(this.clock, result.socket, this.faults.latencyMs());
+        this.#links = [...this.#links.filter(({ open }) => open), faulty];
         this.peakLinks = Math.max(this.peakLinks, this.#links.length);
-        return { socket: outlet.own(cable) };
+        return { socket: outlet.own(faulty) };
       });
     const fetch: Fetch = (input, init) => outlet.ask(() => this.simulator.fetch(input, init));
     const { platform = "developer" } = this.#options;
@@ -278,7 +278,7 @@ export class World {
         if (retry <= QUEUE_RETRIES) this.clock.after(1000, () => void consume(retry + 1));
       });
     };
-    for (const delayMs of this.weather.queueDelaysMs()) {
+    for (const delayMs of this.faults.queueDelaysMs()) {
       this.clock.after(delayMs, () => void consume(0));
     }
   }

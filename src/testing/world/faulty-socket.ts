@@ -1,7 +1,7 @@
 import type { Clock, Socket, SocketListener } from "../../protocol/ports.ts";
 
 /** One end of a socket, behind a network that takes time and can fail. */
-export class Cable implements Socket {
+export class FaultySocket implements Socket {
   readonly #clock: Clock;
   readonly #far: Socket;
   readonly #latencyMs: number;

@@ -16,7 +16,7 @@ export interface World {
 }
 
 /** One connection, after its setup. */
-export interface Line {
+export interface LiveState {
   readonly world: World;
   readonly platform: Platform;
   readonly setup: Setup;

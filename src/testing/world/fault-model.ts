@@ -9,7 +9,7 @@ export interface Instant {
 }
 
 /** How the world treats messages and objects. Each question is asked anew every time. */
-export interface Weather {
+export interface FaultModel {
   /** For a message between objects, or for the whole life of a socket. */
   latencyMs(): number;
   /** What becomes of a call to an object. */
@@ -20,7 +20,7 @@ export interface Weather {
   crashes(instant: Instant): boolean;
 }
 
-export const CALM: Weather = {
+export const NO_FAULTS: FaultModel = {
   latencyMs: () => 2,
   call: () => "arrives",
   queueDelaysMs: () => [20],

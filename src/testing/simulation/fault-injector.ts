@@ -3,9 +3,9 @@ import { LEASE_MS } from "../../admission/admission.ts";
 import { MINUTE_MS, roundUp, SECOND_MS } from "../../protocol/time.ts";
 import { CLOSES, type Connection, type Switches } from "../../simulator/index.ts";
 import type { SeededRandom } from "../virtual-clock.ts";
-import { CALM, type Weather } from "../world/weather.ts";
+import { NO_FAULTS, type FaultModel } from "../world/fault-model.ts";
 import type { World } from "../world/world.ts";
-import type { Mishap, Shop } from "./shop.ts";
+import type { ShopFault, Shop } from "./shop.ts";
 
 export function pick<Item>(random: SeededRandom, items: readonly Item[]): Item {
   return items[random.int(0, items.length - 1)]!;
@@ -34,11 +34,11 @@ export function drawSwitches(random: SeededRandom): Partial<Switches> {
   };
 }
 
-type Blow = (world: World, sessionId: string, model: Connection | undefined) => void;
+type Fault = (world: World, sessionId: string, model: Connection | undefined) => void;
 
-const BLOWS: Record<string, Blow> = {
-  "cut the caller": (world, id) => world.cables.get(id)?.cut(),
-  "half-open the caller": (world, id) => world.cables.get(id)?.stall(),
+const FAULTS: Record<string, Fault> = {
+  "cut the caller": (world, id) => world.callerSockets.get(id)?.cut(),
+  "half-open the caller": (world, id) => world.callerSockets.get(id)?.stall(),
   "crash the session": (world, id) => world.session(id).crash(),
   "crash everything": (world) => world.hosts.forEach((host) => host.crash()),
   "fire every alarm early": (world) => {
@@ -63,9 +63,9 @@ const BLOWS: Record<string, Blow> = {
 /** The calls on an action's way to its attempt, which a withdrawal may overtake. */
 const OVERTAKEN = ["request", "standing"];
 
-export class Storm {
-  /** How many faults have been dealt, apart from those of the weather and the shop. */
-  blows = 0;
+export class FaultInjector {
+  /** How many faults have been injected, apart from lost calls and those of the shop. */
+  injected = 0;
   readonly #world: World;
   readonly #shop: Shop;
   readonly #note: (line: string) => void;
@@ -80,18 +80,18 @@ export class Storm {
   start(): void {
     const { random } = this.#world;
     const rate = (...rates: number[]) => (random.chance(0.5) ? pick(random, rates) : 0);
-    this.#world.weather = this.#weather(rate);
-    const mishapRate = rate(0.2, 0.5);
-    const mishaps: Mishap[] = ["refused", "lost", "unanswered", "unanswered", "late"];
-    this.#shop.mishap = () => (random.chance(mishapRate) ? pick(random, mishaps) : "none");
-    const kinds = Object.keys(BLOWS).filter(() => random.chance(0.35));
-    if (kinds.length > 0) this.#strike(kinds, pick(random, [1500, 4000, 10_000]));
+    this.#world.faults = this.#faultModel(rate);
+    const shopFaultRate = rate(0.2, 0.5);
+    const shopFaults: ShopFault[] = ["refused", "lost", "unanswered", "unanswered", "late"];
+    this.#shop.fault = () => (random.chance(shopFaultRate) ? pick(random, shopFaults) : "none");
+    const kinds = Object.keys(FAULTS).filter(() => random.chance(0.35));
+    if (kinds.length > 0) this.#inject(kinds, pick(random, [1500, 4000, 10_000]));
   }
 
   heal(): void {
     this.#stop?.();
-    this.#world.weather = CALM;
-    this.#shop.mishap = () => "none";
+    this.#world.faults = NO_FAULTS;
+    this.#shop.fault = () => "none";
     this.#world.simulator.refuseDials(0);
     this.#world.simulator.refuseSetups(0);
     this.#note("the faults stop");
@@ -112,23 +112,23 @@ export class Storm {
     const holder = await world.connect(await world.createSession({ config }));
     await clock.sleep(SECOND_MS);
 
-    world.weather = { ...CALM, latencyMs: () => 1500 };
+    world.faults = { ...NO_FAULTS, latencyMs: () => 1500 };
     world.session(holder.sessionId).crash();
     await clock.sleep(10 * SECOND_MS);
     const endsAt = startAt + LEASE_MS;
     const isLost = (method: string) =>
       method === "renew" || (method === "acquire" && Math.abs(clock.now() - endsAt) < 5000);
-    world.weather = { ...CALM, call: (_, method) => (isLost(method) ? "lost" : "arrives") };
+    world.faults = { ...NO_FAULTS, call: (_, method) => (isLost(method) ? "lost" : "arrives") };
     const waiter = await world.connect(await world.createSession({ config }));
     await clock.sleep(LEASE_MS + 20 * SECOND_MS);
 
     // A link counts until the model has seen it close.
     world.peakLinks = Math.max(world.peakLinks, simulator.peakConnections);
-    world.weather = CALM;
+    world.faults = NO_FAULTS;
     await Promise.all([holder.end(), waiter.end()]);
   }
 
-  #strike(kinds: string[], withinMs: number): void {
+  #inject(kinds: string[], withinMs: number): void {
     const world = this.#world;
     const { random, clock, sessions, simulator } = world;
     this.#stop = clock.after(random.int(0, withinMs), () => {
@@ -138,15 +138,15 @@ export class Storm {
         const model = simulator.connections.findLast(
           (one) => one.ready && one.instruction.includes(id),
         );
-        this.blows += 1;
+        this.injected += 1;
         this.#note(`${kind} (${id.slice(-4)})`);
-        BLOWS[kind]?.(world, id, model);
+        FAULTS[kind]?.(world, id, model);
       }
-      this.#strike(kinds, withinMs);
+      this.#inject(kinds, withinMs);
     });
   }
 
-  #weather(rate: (...rates: number[]) => number): Weather {
+  #faultModel(rate: (...rates: number[]) => number): FaultModel {
     const { random } = this.#world;
     const slowestMs = pick(random, [2, 20, 80]);
     const [lossRate, queueRate, lateAlarms] = [rate(0.05, 0.25), rate(0.5), rate(0.5)];
@@ -175,7 +175,7 @@ export class Storm {
       crashes: ({ kind, name, act, moment }) => {
         const chance = crashRates[act][kind === "session" || kind === "ledger" ? kind : "other"];
         if (chance === 0 || !random.chance(chance)) return false;
-        this.blows += 1;
+        this.injected += 1;
         this.#note(`crash the ${kind} (${name.slice(-4)}) ${moment} a ${act}`);
         return true;
       },

@@ -1,10 +1,10 @@
 /** Turns a script's steps into the pieces that a model streams. */
 import { Buffer } from "node:buffer";
-import type { Line } from "./line.ts";
+import type { LiveState } from "./live-state.ts";
 import type { Step, ToolCall } from "./script.ts";
 import { MODEL_RATE_HZ, modelVoice } from "./speech.ts";
 
-export type Beat = { content: object; text?: string; audioMs?: number } | { calls: ToolCall[] };
+export type Chunk = { content: object; text?: string; audioMs?: number } | { calls: ToolCall[] };
 
 /** Pieces of about a quarter of a second, which may end inside a word. */
 export function fragments(text: string): string[] {
@@ -35,13 +35,13 @@ function lengthMs(pcm: Uint8Array): number {
   return (pcm.length / 2 / MODEL_RATE_HZ) * 1000;
 }
 
-function chunks(pcm: Uint8Array, chunkMs: number): [Uint8Array, ...Uint8Array[]] {
+function slices(pcm: Uint8Array, chunkMs: number): [Uint8Array, ...Uint8Array[]] {
   const bytes = 2 * Math.ceil((chunkMs * MODEL_RATE_HZ) / 1000);
   if (pcm.length <= bytes) return [pcm];
-  return [pcm.subarray(0, bytes), ...chunks(pcm.subarray(bytes), chunkMs)];
+  return [pcm.subarray(0, bytes), ...slices(pcm.subarray(bytes), chunkMs)];
 }
 
-function spoken(text: string, { world, platform, model, setup }: Line): Beat[] {
+function spoken(text: string, { world, platform, model, setup }: LiveState): Chunk[] {
   const { outputTranscripts, oddFrames, audioChunkMs } = world.switches;
   const usual = platform === "vertex" || model.generation === 2 ? "ahead" : "with-audio";
   const wanted = setup.outputAudioTranscription ?? model.generation === 3;
@@ -51,14 +51,14 @@ function spoken(text: string, { world, platform, model, setup }: Line): Beat[] {
     modelTurn({ inlineData: { mimeType, data: Buffer.from(pcm).toString("base64") } });
 
   const pieces = fragments(text);
-  const sound = pieces.flatMap((piece, index): Beat[] => {
-    const [pcm, ...rest] = chunks(modelVoice(piece), audioChunkMs);
+  const sound = pieces.flatMap((piece, index): Chunk[] => {
+    const [pcm, ...rest] = slices(modelVoice(piece), audioChunkMs);
     const audioMs = lengthMs(pcm);
     const caption = mode === "with-audio" && { outputTranscription: { text: piece } };
     const split = oddFrames && index === 0 ? 2 : 0;
-    const beat = { content: { ...audio(pcm.subarray(split)), ...caption }, text: piece, audioMs };
-    const beats = [beat, ...rest.map((it) => ({ content: audio(it), audioMs: lengthMs(it) }))];
-    return split ? [{ content: audio(pcm.subarray(0, split)) }, ...beats] : beats;
+    const chunk = { content: { ...audio(pcm.subarray(split)), ...caption }, text: piece, audioMs };
+    const chunks = [chunk, ...rest.map((it) => ({ content: audio(it), audioMs: lengthMs(it) }))];
+    return split ? [{ content: audio(pcm.subarray(0, split)) }, ...chunks] : chunks;
   });
   if (mode !== "ahead") return sound;
 
@@ -68,17 +68,17 @@ function spoken(text: string, { world, platform, model, setup }: Line): Beat[] {
   return [...captions.map((it) => ({ content: { outputTranscription: it } })), ...sound];
 }
 
-function written(text: string): Beat[] {
+function written(text: string): Chunk[] {
   return fragments(text).map((piece) => ({ content: modelTurn({ text: piece }), text: piece }));
 }
 
-export function beatsOf(step: Step, line: Line): Beat[] {
-  const writes = line.setup.generationConfig?.responseModalities?.[0] === "TEXT";
-  const beats: Beat[] = workingParts(step).map((part) => ({ content: modelTurn(part) }));
-  if (step.say) beats.push(...(writes ? written(step.say) : spoken(step.say, line)));
+export function chunksOf(step: Step, live: LiveState): Chunk[] {
+  const writes = live.setup.generationConfig?.responseModalities?.[0] === "TEXT";
+  const chunks: Chunk[] = workingParts(step).map((part) => ({ content: modelTurn(part) }));
+  if (step.say) chunks.push(...(writes ? written(step.say) : spoken(step.say, live)));
   const calls = [step.call ?? []].flat();
-  if (calls.length > 0) beats.push({ calls });
+  if (calls.length > 0) chunks.push({ calls });
   const sources = grounding(step);
-  if (sources) beats.push({ content: sources });
-  return beats;
+  if (sources) chunks.push({ content: sources });
+  return chunks;
 }
