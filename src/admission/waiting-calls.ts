@@ -1,13 +1,21 @@
 import type { AdmissionApi } from "../protocol/admission-api.ts";
 import { WAITING_CALL_MS } from "../protocol/ledger-api.ts";
 import type { Clock } from "../protocol/ports.ts";
+import { Waiters } from "../protocol/waiters.ts";
 
 export type Answer = Awaited<ReturnType<AdmissionApi["acquire"]>>;
 
-/** Calls that are held open until there is news, at most one for each key. They die with the object. */
+interface OpenCall {
+  /** Its own, so that an answer costs the same however many others wait. */
+  waiters: Waiters;
+  position: number;
+  answer?: Answer;
+}
+
+/** Calls that are held open until there is news, at most one for each key. */
 export class WaitingCalls<Key> {
   readonly #clock: Clock;
-  readonly #open = new Map<Key, (answer?: Answer) => void>();
+  readonly #open = new Map<Key, OpenCall>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -27,19 +35,20 @@ export class WaitingCalls<Key> {
   }
 
   /** With no news, the call ends in the `position` that it began with. */
-  wait(key: Key, position: number): Promise<Answer> {
+  async wait(key: Key, position: number): Promise<Answer> {
     this.answer(key);
-    return new Promise((resolve) => {
-      const cancel = this.#clock.after(WAITING_CALL_MS, () => this.answer(key));
-      this.#open.set(key, (answer = { position }) => {
-        cancel();
-        resolve(answer);
-      });
-    });
+    const call: OpenCall = { waiters: new Waiters(this.#clock), position };
+    this.#open.set(key, call);
+    await call.waiters.until(() => call.answer !== undefined, WAITING_CALL_MS);
+    if (!call.answer) this.#open.delete(key);
+    return call.answer ?? { position };
   }
 
   answer(key: Key, news?: Answer): void {
-    this.#open.get(key)?.(news);
+    const call = this.#open.get(key);
+    if (!call) return;
     this.#open.delete(key);
+    call.answer = news ?? { position: call.position };
+    call.waiters.notify();
   }
 }

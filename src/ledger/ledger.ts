@@ -11,6 +11,7 @@ import {
 } from "../protocol/ledger-api.ts";
 import type * as Operations from "../protocol/ledger-operations.ts";
 import type { Clock, Runtime } from "../protocol/ports.ts";
+import { Waiters } from "../protocol/waiters.ts";
 import { AppCode } from "./app-code.ts";
 import { Books } from "./books.ts";
 import * as decisions from "./decisions.ts";
@@ -29,16 +30,16 @@ export class Ledger implements Operations.LedgerApi {
   readonly #books: Books;
   readonly #driver: Driver;
   readonly #intake: Intake;
-  /** Waiting calls, each of which looks for its news after a commit. */
-  readonly #waiting = new Set<() => void>();
+  readonly #waiters: Waiters;
 
   constructor(runtime: Runtime, ports: LedgerPorts) {
     const { clock } = runtime;
     const code = new AppCode(clock, ports);
     this.#clock = clock;
     this.#ports = ports;
+    this.#waiters = new Waiters(clock);
     this.#books = new Books(runtime, ports, () => {
-      for (const look of this.#waiting) look();
+      this.#waiters.notify();
       this.#driver.drive();
     });
     this.#driver = new Driver(clock, ports, this.#books, code);
@@ -152,22 +153,16 @@ export class Ledger implements Operations.LedgerApi {
     this.#books.write(() => store.putSession(grant.sessionId, false, grant.sessionEndsBy));
   }
 
-  #awaitNews({ grant, seen }: ActionRequest, answerBy: number): Promise<Receipt> {
+  async #awaitNews({ grant, seen }: ActionRequest, answerBy: number): Promise<Receipt> {
     const read = () => receiptOf(this.#books.store, grant, grant.tool);
-    return new Promise((resolve) => {
-      const answer = (receipt: Receipt) => {
-        this.#waiting.delete(look);
-        cancel();
-        resolve(receipt);
-      };
-      const look = () => {
-        const receipt = read();
-        if (isNews(receipt, seen)) answer(receipt);
-      };
-      const cancel = this.#clock.after(answerBy - this.#clock.now(), () => answer(read()));
-      this.#waiting.add(look);
-      look();
-    });
+    // Kept from the commit that made it news, since the driver may move on before this call does.
+    let news: Receipt | undefined;
+    await this.#waiters.until(() => {
+      const receipt = read();
+      if (isNews(receipt, seen)) news = receipt;
+      return news !== undefined;
+    }, answerBy - this.#clock.now());
+    return news ?? read();
   }
 
   #operate(act: Operations.OperatorAct, what: string, change: Change): ActionSummary {
