@@ -1,3 +1,18 @@
+import { type AgentOptions, buildAgent } from "./define/agent.ts";
+import { type AppOptions, buildApp } from "./define/app.ts";
+import type { Agent, App } from "./define/types.ts";
+import { geminiCatalog } from "./gemini/catalog.ts";
+
+/** Defines an agent, and throws at once if its options or a tool's schema cannot be used. */
+export function agent(options: AgentOptions): Agent {
+  return buildAgent(options, geminiCatalog);
+}
+
+/** Joins agents into an app, and throws at once if they do not fit together. */
+export function defineApp(options: AppOptions): App {
+  return buildApp(options, geminiCatalog);
+}
+
 export { action } from "./define/action.ts";
 export type {
   Action,
@@ -6,8 +21,7 @@ export type {
   Approver,
   CompensationContext,
 } from "./define/action.ts";
-export { agent, type AgentOptions } from "./define/agent.ts";
-export { type AppOptions, defineApp } from "./define/app.ts";
+export type { AgentOptions, AppOptions };
 export { httpAction, httpTool } from "./define/http.ts";
 export type { HttpActionOptions, HttpToolOptions } from "./define/http.ts";
 export { Declined, pending, ToolError } from "./define/outcomes.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { checkToolSchema } from "../gemini/index.ts";
+import type { ModelCatalog } from "../protocol/model-catalog.ts";
 import { RunConfig } from "../protocol/run-config.ts";
 import { Callback, checkFor, checkOptions, firstRepeat, mistake, Name, Text } from "./checking.ts";
 import type { Agent } from "./types.ts";
@@ -38,14 +38,16 @@ const AgentFields = z.strictObject({
   config: RunConfig.optional(),
 });
 
-export function agent(options: AgentOptions): Agent {
+export function buildAgent(options: AgentOptions, models: ModelCatalog): Agent {
   const subject = `Agent "${options.name}"`;
   checkOptions(subject, AgentFields, options);
   const { tools = [], handoffs = [], config = {} } = options;
   const repeated = firstRepeat(tools.map(({ name }) => name));
   if (repeated) throw mistake(subject, `tools: Two are named "${repeated}". Rename or remove one.`);
   for (const { name, parameters } of tools) {
-    checkFor(`${subject}: tools`, "invalid_definition", () => checkToolSchema(name, parameters));
+    checkFor(`${subject}: tools`, "invalid_definition", () =>
+      models.checkToolSchema(name, parameters),
+    );
   }
   let names: string[] | undefined;
   return {

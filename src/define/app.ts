@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { ModelCatalog } from "../protocol/model-catalog.ts";
 import type { Price } from "../protocol/model.ts";
 import { PolicyRules } from "../protocol/policy.ts";
 import { RunConfig } from "../protocol/run-config.ts";
@@ -57,14 +58,14 @@ const AppFields = z.strictObject({
     .optional(),
 });
 
-/** Joins agents into an app, and throws at once if they do not fit together. */
-export function defineApp(options: AppOptions): App {
+export function buildApp(options: AppOptions, models: ModelCatalog): App {
   checkOptions("App", AppFields, options);
   const { agents, config = {}, prices = {}, redact = (text) => text } = options;
   const { notice, verify } = options.phone ?? {};
   const app: App = {
     agents,
     config,
+    models,
     prices,
     redact: failingClosed(
       options.redactCardNumbers === false ? redact : (text) => redact(redactCardNumbers(text)),

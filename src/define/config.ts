@@ -1,12 +1,6 @@
-import {
-  checkModelOptions,
-  hasManualActivity,
-  defaultModel,
-  type Platform,
-  responseModality,
-} from "../gemini/index.ts";
 import { HoldlineError } from "../protocol/errors.ts";
-import { ModelOptions } from "../protocol/model-options.ts";
+import { hasManualActivity, ModelOptions, responseModality } from "../protocol/model-options.ts";
+import type { Platform } from "../protocol/model.ts";
 import { allows, type Policy } from "../protocol/policy.ts";
 import {
   Budget,
@@ -49,7 +43,7 @@ export function resolveConfig(
   const audioTokens =
     typeof compaction === "object" ? compaction.audioTokens : DEFAULT_COMPACTION_AUDIO_TOKENS;
   return {
-    model: config.model ?? defaultModel(options, platform),
+    model: config.model ?? app.models.defaultModel(options, platform),
     fallbackModel: config.fallbackModel,
     options,
     budget,
@@ -96,7 +90,7 @@ export function checkAgents(
     const { model, fallbackModel, options } = configOf(agent);
     for (const name of fallbackModel ? [model, fallbackModel] : [model]) {
       if (!allows(policy, "models", name)) throw denied(`model "${name}" (agent "${agent.name}")`);
-      checkFor(subject, code, () => checkModelOptions(name, options, platform));
+      checkFor(subject, code, () => app.models.checkOptions(name, options, platform));
     }
     checkFor(subject, code, () => checkSameCaller(configOf(first).options, options, first.name));
     for (const name of agent.handoffs) {

@@ -1,5 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import type { Metadata } from "../protocol/identity.ts";
+import type { ModelCatalog } from "../protocol/model-catalog.ts";
 import type { Price, Scheduling, VideoFrame } from "../protocol/model.ts";
 import type { Fetch, Json, JsonObject } from "../protocol/ports.ts";
 import type { RunConfig } from "../protocol/run-config.ts";
@@ -127,6 +128,7 @@ export interface App {
   /** The first is where a call starts by default. */
   agents: readonly [Agent, ...Agent[]];
   config: RunConfig;
+  models: ModelCatalog;
   /** By model; laid over the built-in table. */
   prices: Readonly<Record<string, Price>>;
   /** Runs on text before it is stored. */

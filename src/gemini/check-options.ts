@@ -1,6 +1,6 @@
 /** Gemini answers a wrong option by closing the socket. These checks answer first, with the mend. */
 import { HoldlineError } from "../protocol/errors.ts";
-import type { ModelOptions } from "../protocol/model-options.ts";
+import { type ModelOptions, responseModality } from "../protocol/model-options.ts";
 import type { Platform } from "./credential.ts";
 import {
   capabilitiesOf,
@@ -10,7 +10,6 @@ import {
   LIVE_MODEL,
   modeOf,
   MODELS,
-  responseModality,
   SSE_MODEL,
   VOICES,
 } from "./models.ts";

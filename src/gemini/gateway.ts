@@ -1,7 +1,7 @@
 import type { ModelGateway } from "../protocol/model.ts";
 import { Auth } from "./auth.ts";
 import type { Credential } from "./credential.ts";
-import type { ModelPorts } from "./lifeline.ts";
+import type { ModelPorts } from "./link-emitter.ts";
 import { LiveLink } from "./live-link.ts";
 import { modeOf, traitsOf } from "./models.ts";
 import { SseLink } from "./sse-link.ts";

@@ -1,6 +1,6 @@
 export { checkModelOptions } from "./check-options.ts";
 export { type Credential, credentialFromEnv, type Platform } from "./credential.ts";
 export { createModelGateway } from "./gateway.ts";
-export { defaultModel, hasManualActivity, responseModality } from "./models.ts";
+export { defaultModel } from "./models.ts";
 export { costUsd, highestCostUsd } from "./prices.ts";
 export { checkToolSchema } from "./schema.ts";

@@ -7,6 +7,7 @@
 import type { LiveClientMessage } from "@google/genai";
 import { INPUT_RATE } from "../audio/pcm.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { hasManualActivity, responseModality } from "../protocol/model-options.ts";
 import type {
   LinkEvent,
   LinkSetup,
@@ -19,10 +20,10 @@ import type {
 import type { JsonObject, Socket } from "../protocol/ports.ts";
 import { liveUrlOf } from "./endpoints.ts";
 import { classify, failureOf, type Refusal, unavailable } from "./failures.ts";
-import { Lifeline, type LinkContext } from "./lifeline.ts";
+import { LinkEmitter, type LinkContext } from "./link-emitter.ts";
 import { decodeLiveFrame, type LiveEvent } from "./live-decoder.ts";
 import { liveSetupOf, needsAlpha, seedOf } from "./live-setup.ts";
-import { capabilitiesOf, hasManualActivity, responseModality } from "./models.ts";
+import { capabilitiesOf } from "./models.ts";
 import { Positions } from "./positions.ts";
 import { CallIds, functionResponseOf, textContent } from "./request.ts";
 import { toBase64, type Wire } from "./wire.ts";
@@ -39,7 +40,7 @@ const AUDIO_CLOSING = '"}}}';
 export class LiveLink implements ModelLink {
   readonly #context: LinkContext;
   readonly #setup: LinkSetup;
-  readonly #life: Lifeline;
+  readonly #emitter: LinkEmitter;
   readonly #wantsAudio: boolean;
   readonly #callIds = new CallIds();
   /** Cleared once the socket is here, which workerd would otherwise abort with its dial. */
@@ -64,13 +65,13 @@ export class LiveLink implements ModelLink {
     this.#setup = setup;
     this.#wantsAudio = responseModality(setup.options) === "AUDIO";
     this.#secrets = "handle" in setup.start ? [setup.start.handle] : [];
-    this.#life = new Lifeline(context, onEvent, () => {
+    this.#emitter = new LinkEmitter(context, onEvent, () => {
       this.#ready = false;
       this.#dialling?.abort();
       this.#socket?.close(1000, "");
     });
     this.#dialling = new AbortController();
-    this.#connect(this.#dialling.signal).catch((error) => this.#life.fail(failureOf(error)));
+    this.#connect(this.#dialling.signal).catch((error) => this.#emitter.fail(failureOf(error)));
   }
 
   send(input: NumberedInput): void {
@@ -104,7 +105,7 @@ export class LiveLink implements ModelLink {
   }
 
   close(): void {
-    this.#life.close();
+    this.#emitter.close();
   }
 
   async #connect(signal: AbortSignal): Promise<void> {
@@ -128,34 +129,34 @@ export class LiveLink implements ModelLink {
         this.#refused(code, reason, this.#ready ? "running" : settingUp);
       },
     });
-    if (!this.#life.alive) return socket.close(1000, "");
+    if (!this.#emitter.alive) return socket.close(1000, "");
     this.#socket = socket;
     socket.send(opening);
   }
 
   #refused(code: number, reason: string, stage: Refusal["stage"]): void {
-    this.#life.fail(classify({ code, reason, stage, secrets: this.#secrets }));
+    this.#emitter.fail(classify({ code, reason, stage, secrets: this.#secrets }));
   }
 
   #receive(event: LiveEvent): void {
     if (!this.#ready) {
-      if (event.type === "ready" && this.#life.alive) this.#begin();
+      if (event.type === "ready" && this.#emitter.alive) this.#begin();
       return;
     }
     switch (event.type) {
       case "audio":
-        if (this.#wantsAudio) this.#life.emit(event);
+        if (this.#wantsAudio) this.#emitter.emit(event);
         return;
       case "activity":
         return this.#reportActivity(event.speaking, event.offsetMs);
       case "handle":
         return this.#reportHandle(event.handle, event.messageIndex);
       case "toolCalls":
-        return this.#life.emit({ type: "toolCalls", calls: this.#callIds.fill(event.calls) });
+        return this.#emitter.emit({ type: "toolCalls", calls: this.#callIds.fill(event.calls) });
       case "ready":
         return;
       default:
-        return this.#life.emit(event);
+        return this.#emitter.emit(event);
     }
   }
 
@@ -164,7 +165,7 @@ export class LiveLink implements ModelLink {
     const clientContent = seedOf(this.#setup);
     if (clientContent) this.#sendMessage({ clientContent });
     this.#contextIndex = this.#messageIndex;
-    this.#life.emit({ type: "ready" });
+    this.#emitter.emit({ type: "ready" });
   }
 
   #reportActivity(speaking: boolean, offsetMs = Infinity): void {
@@ -173,18 +174,18 @@ export class LiveLink implements ModelLink {
     const byte = offsetMs * AUDIO_BYTES_PER_MS - (speaking ? 0 : 1);
     const known = "history" in this.#setup.start && byte < this.#audioBytes + AUDIO_BYTES_PER_MS;
     const seq = known ? this.#byAudioByte.seqAt(byte) : undefined;
-    this.#life.emit({ type: "activity", speaking, ...(seq ? { seq } : {}) });
+    this.#emitter.emit({ type: "activity", speaking, ...(seq ? { seq } : {}) });
   }
 
   #reportHandle(handle: string, messageIndex: number): void {
     this.#secrets.push(handle);
     if (this.#setup.options.sessionResumption === false || this.#waitingNotes.length > 0) return;
     if (this.#context.credential.platform === "developer") {
-      return this.#life.emit({ type: "handle", handle });
+      return this.#emitter.emit({ type: "handle", handle });
     }
     if (messageIndex < this.#contextIndex || messageIndex > this.#messageIndex) return;
     const through = this.#byMessage.seqAt(messageIndex);
-    if (through !== undefined) this.#life.emit({ type: "handle", handle, through });
+    if (through !== undefined) this.#emitter.emit({ type: "handle", handle, through });
   }
 
   #sendAudio(pcm: Uint8Array, seq: number): void {
@@ -230,7 +231,7 @@ export class LiveLink implements ModelLink {
     if (this.#uncheckedBytes < CHECK_UNREAD_EVERY_BYTES) return;
     this.#uncheckedBytes = 0;
     if ((this.#socket?.bufferedBytes() ?? 0) > LIMITS.unreadBytes) {
-      this.#life.failSoon(unavailable("Gemini stopped reading from the connection."));
+      this.#emitter.failSoon(unavailable("Gemini stopped reading from the connection."));
     }
   }
 }

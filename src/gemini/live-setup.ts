@@ -1,9 +1,10 @@
 /** The frames that open a Live connection. */
 import type { LiveClientContent, LiveClientSetup } from "@google/genai";
+import { responseModality } from "../protocol/model-options.ts";
 import type { LinkSetup, ToolDeclaration } from "../protocol/model.ts";
 import type { Credential } from "./credential.ts";
 import { modelPathOf } from "./endpoints.ts";
-import { capabilitiesOf, compressionOf, responseModality } from "./models.ts";
+import { capabilitiesOf, compressionOf } from "./models.ts";
 import { historyOf, instructionOf, samplingOf, toolsOf } from "./request.ts";
 import type { Wire } from "./wire.ts";
 

@@ -113,15 +113,6 @@ export function modeOf(options: ModelOptions): Mode {
   return options.streamingMode === "sse" && !options.supportCfc ? "sse" : "bidi";
 }
 
-/** What the caller gets. */
-export function responseModality(options: ModelOptions): "AUDIO" | "TEXT" {
-  return options.responseModalities?.[0] ?? (options.streamingMode === "sse" ? "TEXT" : "AUDIO");
-}
-
-export function hasManualActivity(options: ModelOptions): boolean {
-  return options.realtimeInputConfig?.automaticActivityDetection?.disabled === true;
-}
-
 export function defaultModel(options: ModelOptions, platform: Platform = "developer"): string {
   if (options.supportCfc) return CFC_MODEL[platform];
   return modeOf(options) === "sse" ? SSE_MODEL : LIVE_MODEL;

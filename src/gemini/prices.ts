@@ -1,7 +1,6 @@
 import { type Price, type Usage, USAGE_KEYS } from "../protocol/model.ts";
 import { capabilitiesOf, MODELS } from "./models.ts";
 
-/** Undefined when the model's price is unknown, which is never the same as free. */
 export function costUsd(
   model: string,
   usage: Usage,
@@ -11,7 +10,6 @@ export function costUsd(
   return price && total(usage, (kind) => price[kind]);
 }
 
-/** At the dearest known rate for each kind of token, so that a budget holds without a price. */
 export function highestCostUsd(usage: Usage): number {
   const models = [...MODELS.values()];
   return total(usage, (kind) => Math.max(...models.map(({ price }) => price?.[kind] ?? 0)));

@@ -8,7 +8,7 @@ import type { Content, GenerateContentConfig, GenerateContentResponse } from "@g
 import type { Fetch } from "../protocol/ports.ts";
 import { API_VERSION, baseUrlOf, modelPathOf } from "./endpoints.ts";
 import { classify, LinkError } from "./failures.ts";
-import type { LinkContext } from "./lifeline.ts";
+import type { LinkContext } from "./link-emitter.ts";
 import { fieldsOf, parseJson, textOf, type Wire } from "./wire.ts";
 
 interface SseRequest {

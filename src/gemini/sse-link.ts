@@ -17,7 +17,7 @@ import type {
 } from "../protocol/model.ts";
 import type { JsonObject } from "../protocol/ports.ts";
 import { failureOf, unavailable } from "./failures.ts";
-import { Lifeline, type LinkContext } from "./lifeline.ts";
+import { LinkEmitter, type LinkContext } from "./link-emitter.ts";
 import { CallIds, functionResponseOf, instructionOf, samplingOf, toolsOf } from "./request.ts";
 import { Answer } from "./sse-answer.ts";
 import { openStream } from "./sse-client.ts";
@@ -42,7 +42,7 @@ interface Turn {
 export class SseLink implements ModelLink {
   readonly #context: LinkContext;
   readonly #setup: LinkSetup;
-  readonly #life: Lifeline;
+  readonly #emitter: LinkEmitter;
   readonly #contents: Contents;
   readonly #segmenter: Segmenter;
   readonly #callIds = new CallIds();
@@ -58,7 +58,7 @@ export class SseLink implements ModelLink {
     this.#context = context;
     this.#setup = setup;
     this.#contents = new Contents(setup);
-    this.#life = new Lifeline(context, onEvent, () => {
+    this.#emitter = new LinkEmitter(context, onEvent, () => {
       this.#turn?.abort.abort();
       for (const transcription of this.#transcriptions) transcription.abort();
     });
@@ -77,7 +77,7 @@ export class SseLink implements ModelLink {
   }
 
   send(input: NumberedInput): void {
-    if (!this.#life.alive) return;
+    if (!this.#emitter.alive) return;
     if (input.type !== "text") return this.#segmenter.push(input);
     this.#interrupt();
     this.#take({ text: input.text }, true);
@@ -95,7 +95,7 @@ export class SseLink implements ModelLink {
   answer(call: ToolCall, response: JsonObject): void {
     const turn = this.#turn;
     const open = turn?.calls.find((entry) => entry.call.id === call.id && !entry.response);
-    if (!turn || !open || !this.#life.alive) return;
+    if (!turn || !open || !this.#emitter.alive) return;
     open.response = response;
     if (turn.calls.some((entry) => !entry.response)) return;
     this.#closeCalls(turn);
@@ -103,21 +103,21 @@ export class SseLink implements ModelLink {
   }
 
   close(): void {
-    this.#life.close();
+    this.#emitter.close();
   }
 
   /** Events arise inside the owner's own calls, and must reach it after those have returned. */
   #emit(event: LinkEvent): void {
-    queueMicrotask(() => this.#life.emit(event));
+    queueMicrotask(() => this.#emitter.emit(event));
   }
 
   #fail(error: unknown): void {
-    queueMicrotask(() => this.#life.fail(failureOf(error)));
+    queueMicrotask(() => this.#emitter.fail(failureOf(error)));
   }
 
   #take(part: Part, reply: boolean): void {
     if (this.#waiting.length >= MAX_WAITING_PARTS) {
-      if (this.#replyOwed) return this.#life.failSoon(BACKLOG);
+      if (this.#replyOwed) return this.#emitter.failSoon(BACKLOG);
       // Only silent notes wait, as from a tool that streams to an idle caller. The oldest gives way.
       this.#waiting.shift();
     }
@@ -127,7 +127,7 @@ export class SseLink implements ModelLink {
   }
 
   #takeSpeech(audio: Part): void {
-    if (this.#transcriptions.size >= MAX_TRANSCRIPTIONS) return this.#life.failSoon(BACKLOG);
+    if (this.#transcriptions.size >= MAX_TRANSCRIPTIONS) return this.#emitter.failSoon(BACKLOG);
     const abort = new AbortController();
     this.#transcriptions.add(abort);
     const transcript = transcribe(this.#context, this.#setup, audio, abort.signal);
@@ -144,7 +144,7 @@ export class SseLink implements ModelLink {
   }
 
   #startTurn(): void {
-    if (this.#turn || !this.#replyOwed || this.#segmenter.speaking || !this.#life.alive) return;
+    if (this.#turn || !this.#replyOwed || this.#segmenter.speaking || !this.#emitter.alive) return;
     const parts = this.#waiting.splice(0);
     if (this.#picture) {
       const { mimeType, data } = this.#picture;

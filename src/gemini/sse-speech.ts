@@ -4,11 +4,10 @@ import type { Part } from "@google/genai";
 import { durationMs, INPUT_RATE } from "../audio/pcm.ts";
 import { isVoiced } from "../audio/speech.ts";
 import { wavHeader } from "../audio/wav.ts";
-import type { ModelOptions } from "../protocol/model-options.ts";
+import { hasManualActivity, type ModelOptions } from "../protocol/model-options.ts";
 import type { LinkSetup, NumberedInput, Usage } from "../protocol/model.ts";
 import { MINUTE_MS } from "../protocol/time.ts";
-import type { LinkContext } from "./lifeline.ts";
-import { hasManualActivity } from "./models.ts";
+import type { LinkContext } from "./link-emitter.ts";
 import { Answer } from "./sse-answer.ts";
 import { openStream } from "./sse-client.ts";
 

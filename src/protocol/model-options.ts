@@ -133,3 +133,12 @@ export const ModelOptions = z
   })
   .partial();
 export type ModelOptions = z.infer<typeof ModelOptions>;
+
+/** What the caller gets. */
+export function responseModality(options: ModelOptions): "AUDIO" | "TEXT" {
+  return options.responseModalities?.[0] ?? (options.streamingMode === "sse" ? "TEXT" : "AUDIO");
+}
+
+export function hasManualActivity(options: ModelOptions): boolean {
+  return options.realtimeInputConfig?.automaticActivityDetection?.disabled === true;
+}

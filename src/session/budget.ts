@@ -1,4 +1,3 @@
-import { costUsd, highestCostUsd } from "../gemini/index.ts";
 import type { SessionCounters } from "../protocol/directory-api.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import { type Usage, USAGE_KEYS } from "../protocol/model.ts";
@@ -39,9 +38,9 @@ export class Budget {
     const { store, connection, ports, turns, clock } = this.#parts;
     const { counters } = store.record;
     const { model } = connection;
-    const cost = costUsd(model, usage, ports.app.prices);
+    const cost = ports.app.models.costUsd(model, usage, ports.app.prices);
     for (const key of USAGE_KEYS) counters[key] += usage[key];
-    if (cost === undefined) counters.unpricedUsd += highestCostUsd(usage);
+    if (cost === undefined) counters.unpricedUsd += ports.app.models.highestCostUsd(usage);
     else counters.costUsd += cost;
     const { answeredAt: startedAt = clock.now(), replyMs } = turns.answering ?? {};
     const turn = turns.number;

@@ -5,10 +5,9 @@
  */
 import { durationMs, INPUT_RATE } from "../audio/pcm.ts";
 import { isVoiced } from "../audio/speech.ts";
-import { hasManualActivity } from "../gemini/index.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { ModelOptions } from "../protocol/model-options.ts";
+import { hasManualActivity, type ModelOptions } from "../protocol/model-options.ts";
 import type { Input, NumberedInput } from "../protocol/model.ts";
 import type { Clock } from "../protocol/ports.ts";
 

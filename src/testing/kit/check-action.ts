@@ -1,7 +1,6 @@
 /** Holdline believes what an action declares about its destination. This finds out if it is true. */
 import type { Action } from "../../define/action.ts";
-import { agent } from "../../define/agent.ts";
-import { defineApp } from "../../define/app.ts";
+import { agent, defineApp } from "../../index.ts";
 import { HoldlineError } from "../../protocol/errors.ts";
 import type { ActionStatus } from "../../protocol/ledger-api.ts";
 import type { JsonObject } from "../../protocol/ports.ts";

@@ -19,7 +19,7 @@ export interface LinkContext extends ModelPorts {
 }
 
 /** The port's promises about a link's end: `failed` comes once and last, and never after `close`. */
-export class Lifeline {
+export class LinkEmitter {
   readonly #auth: Auth;
   readonly #onEvent: (event: LinkEvent) => void;
   readonly #release: () => void;

@@ -1,0 +1,13 @@
+import type { ModelCatalog } from "../protocol/model-catalog.ts";
+import { checkModelOptions } from "./check-options.ts";
+import { defaultModel } from "./models.ts";
+import { costUsd, highestCostUsd } from "./prices.ts";
+import { checkToolSchema } from "./schema.ts";
+
+export const geminiCatalog: ModelCatalog = {
+  checkOptions: checkModelOptions,
+  checkToolSchema,
+  defaultModel,
+  costUsd,
+  highestCostUsd,
+};
