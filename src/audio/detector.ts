@@ -1,0 +1,140 @@
+/**
+ * The one speech detector, and the one measure of how long a stream has been quiet.
+ *
+ * A window is voiced if it stands out from the background, which is the level of the quietest
+ * recent second. No detector this cheap can tell a soft voice from a loud room, so `voiced` is a
+ * hint for economies. Only `silent` audio may be dropped on its word.
+ */
+import { INPUT_RATE } from "./pcm.ts";
+
+/** `silent` is below any audible level. `background` is audible, and may still be soft speech. */
+export type SoundLevel = "silent" | "background" | "voiced";
+
+const WINDOW_MS = 20;
+const WINDOW_SAMPLES = (INPUT_RATE * WINDOW_MS) / 1000;
+const BLOCK_WINDOWS = 1000 / WINDOW_MS;
+const REMEMBERED_BLOCKS = 5;
+/** Cuts below about 130 Hz, which removes a DC offset and most of a mains hum. */
+const HIGH_PASS = 0.95;
+
+const powerOf = (decibels: number) => 10 ** (decibels / 10);
+const AUDIBLE_POWER = 32_768 ** 2 * powerOf(-70);
+const VOICED_OVER_BACKGROUND = powerOf(7);
+/** Speech has deep pauses, which keep a long monologue from becoming its own background. */
+const BACKGROUND_OVER_DIP = powerOf(10);
+/** The highs of a fan stay this close to their mean. Those of a voice never do for a second. */
+const STEADY_MEAN_OVER_DIP = powerOf(3.5);
+
+/** Reads PCM16 at 16 kHz, cut anywhere between samples. It allocates nothing for a frame. */
+export class SpeechDetector {
+  /** The audio since the last voiced window. */
+  quietMs = Infinity;
+  /** How much of the last frame was voiced, and the power of its loudest voiced window. */
+  voicedMs = 0;
+  peak = 0;
+  #level: SoundLevel = "silent";
+  #background = new Background();
+  #previous: number | undefined;
+  #filtered = 0;
+  #samples = 0;
+  #energy = 0;
+  #trebleEnergy = 0;
+
+  /** The power that a window must have, just now, to be voiced. */
+  get threshold(): number {
+    return this.#background.power * VOICED_OVER_BACKGROUND;
+  }
+
+  /** The level of the frame's loudest window. */
+  push(pcm: Uint8Array): SoundLevel {
+    const length = pcm.length & ~1;
+    let loudest: SoundLevel | undefined;
+    this.voicedMs = this.peak = 0;
+    for (let start = 0; start < length;) {
+      const end = Math.min(length, start + 2 * (WINDOW_SAMPLES - this.#samples));
+      this.#accumulate(pcm, start, end);
+      start = end;
+      if (this.#samples < WINDOW_SAMPLES) break;
+      this.#endWindow();
+      if (loudest !== "voiced" && (this.#level !== "silent" || !loudest)) loudest = this.#level;
+    }
+    return loudest ?? this.#level;
+  }
+
+  /** The stream has ended. The room stays the same, so its background is kept. */
+  endStream(): void {
+    this.quietMs = Infinity;
+    this.#level = "silent";
+    this.#previous = undefined;
+    this.#filtered = this.#samples = this.#energy = this.#trebleEnergy = 0;
+  }
+
+  #accumulate(pcm: Uint8Array, start: number, end: number): void {
+    let previous = this.#previous ?? sampleAt(pcm, start);
+    let filtered = this.#filtered;
+    let energy = 0;
+    let trebleEnergy = 0;
+    for (let at = start; at < end; at += 2) {
+      const sample = sampleAt(pcm, at);
+      const step = sample - previous;
+      previous = sample;
+      filtered = HIGH_PASS * filtered + step;
+      energy += filtered * filtered;
+      trebleEnergy += step * step;
+    }
+    this.#previous = previous;
+    // In digital silence it would decay into denormal numbers, which are very slow.
+    this.#filtered = Math.abs(filtered) < 1e-6 ? 0 : filtered;
+    this.#energy += energy;
+    this.#trebleEnergy += trebleEnergy;
+    this.#samples += (end - start) / 2;
+  }
+
+  #endWindow(): void {
+    const power = this.#energy / WINDOW_SAMPLES;
+    if (power > this.threshold) {
+      this.#level = "voiced";
+      this.quietMs = 0;
+      this.voicedMs += WINDOW_MS;
+      this.peak = Math.max(this.peak, power);
+    } else {
+      this.#level = power > AUDIBLE_POWER ? "background" : "silent";
+      this.quietMs += WINDOW_MS;
+    }
+    this.#background.add(power, this.#trebleEnergy);
+    this.#samples = this.#energy = this.#trebleEnergy = 0;
+  }
+}
+
+/** A frame is often a slice at an odd offset, so samples are read from its bytes. */
+function sampleAt(pcm: Uint8Array, at: number): number {
+  return ((pcm[at + 1]! << 24) >> 16) | pcm[at]!;
+}
+
+/** The room's level. It starts from silence, so that a caller's first words stand out. */
+class Background {
+  power = AUDIBLE_POWER;
+  readonly #blocks = new Float64Array(REMEMBERED_BLOCKS);
+  #windows = 0;
+  #sum = 0;
+  #dip = Infinity;
+  #trebleSum = 0;
+  #trebleDip = Infinity;
+
+  add(power: number, treble: number): void {
+    this.#sum += power;
+    this.#dip = Math.min(this.#dip, power);
+    this.#trebleSum += treble;
+    this.#trebleDip = Math.min(this.#trebleDip, treble);
+    if (++this.#windows < BLOCK_WINDOWS) return;
+
+    const level = Math.min(this.#sum / BLOCK_WINDOWS, this.#dip * BACKGROUND_OVER_DIP);
+    const steady = this.#trebleSum / BLOCK_WINDOWS <= this.#trebleDip * STEADY_MEAN_OVER_DIP;
+    // A steady sound is the room's at once. Any other has to last.
+    if (steady) this.#blocks.fill(level);
+    else this.#blocks.copyWithin(1, 0)[0] = level;
+    this.power = Math.max(AUDIBLE_POWER, Math.min(...this.#blocks));
+    this.#windows = this.#sum = this.#trebleSum = 0;
+    this.#dip = this.#trebleDip = Infinity;
+  }
+}
