@@ -13,22 +13,19 @@ export function defineApp(options: AppOptions): App {
   return buildApp(options, geminiCatalog);
 }
 
-export { action } from "./define/action.ts";
-export type {
-  Action,
-  ActionContext,
-  ActionOptions,
-  Approver,
-  CompensationContext,
-} from "./define/action.ts";
+export { action, type ActionOptions } from "./define/action.ts";
 export type { AgentOptions, AppOptions };
 export { httpAction, httpTool } from "./define/http.ts";
 export type { HttpActionOptions, HttpToolOptions } from "./define/http.ts";
 export { Declined, pending, ToolError } from "./define/outcomes.ts";
 export { streamingTool, type StreamingToolOptions, tool, type ToolOptions } from "./define/tool.ts";
 export type {
+  Action,
+  ActionContext,
   Agent,
   App,
+  Approver,
+  CompensationContext,
   Env,
   InstructionContext,
   SessionInfo,

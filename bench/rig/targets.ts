@@ -11,7 +11,6 @@ import { WebSocket } from "ws";
 import type { RunConfig } from "../../src/protocol/run-config.ts";
 import type { Stack } from "../../src/testing/stack.ts";
 import { instructionFor, MODEL, SETUP_MS } from "../script.ts";
-import { BENCH } from "./rig.ts";
 
 export interface Ear {
   audio(pcm: Uint8Array): void;
@@ -93,7 +92,7 @@ const PEERS: [name: string, file: string, ...flags: string[]][] = [
 
 /** Each runs in its own process, behind the socket of `peers/serve.ts`, and ends with this one. */
 export function startPeers(stack: Stack): Promise<Target[]> {
-  const folder = join(BENCH, "peers");
+  const folder = join(import.meta.dirname, "../peers");
   if (!existsSync(join(folder, "node_modules"))) {
     throw new Error("The peers are not installed. Run: npm ci --prefix bench/peers");
   }

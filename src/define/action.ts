@@ -1,73 +1,22 @@
 import { z } from "zod";
-import type { Json } from "../protocol/ports.ts";
 import { MINUTE_MS } from "../protocol/time.ts";
 import { callable, CallableFields, type CallableOptions } from "./callable.ts";
 import { Callback, Name } from "./checking.ts";
-import type { Pending } from "./outcomes.ts";
-import type { Callable, SessionInfo, WorkContext } from "./types.ts";
-
-export type Approver = "none" | "caller" | "operator";
-
-export interface ActionContext extends WorkContext {
-  /** The same for every attempt at one effect, from any session. Send it to the destination. */
-  idempotencyKey: string;
-  /** What the caller is given to quote. A callback names the action by it. */
-  reference: string;
-}
-
-export interface CompensationContext extends ActionContext {
-  /** The key of the effect being undone. `idempotencyKey` is the compensation's own. */
-  originalKey: string;
-  /** What `run` returned or `lookup` found. Null if that is not known. */
-  result: Json;
-}
-
-type Awaitable<Value> = Value | Promise<Value>;
-
-/** Every effect made under the key: none, one, or (a duplicate) several. */
-type Found = readonly unknown[] | Pending;
-
-interface Settings {
-  /** Actions of one workflow on one object share a Ledger. Defaults to the action's name. */
-  workflow: string;
-  /** Defaults to the action's name. */
-  step: string;
-  /** This step is undone by `compensate` if the call ends and the named step has not run. */
-  finalStep?: string;
-  /** Whether the effect happens once for the object (the default), in each task, or in each session. */
-  scope: "object" | "task" | "session";
-  /** How long a repeat gets the first result. Later it is a new effect. Defaults to 30 days. */
-  replayForHours: number;
-  /** How long the destination remembers an idempotency key. Leave it out if it takes none. */
-  honoursKeysForHours?: number;
-  /** How long after an attempt's deadline its effect is sure to show in `lookup`, if it had one. */
-  settlesWithinSeconds?: number;
-  maxAttempts: number;
-  /** How long a pending outcome may take before a person is asked. Defaults to three days. */
-  pendingForHours: number;
-  /** How long an approval waits. Defaults to 10 minutes, or a day if it outlives the call. */
-  approvalMinutes: number;
-  /** Keeps waiting for an operator's approval after the call has ended. */
-  outlivesCall: boolean;
-  /** Whether it needs an operator while the tenant's brake is on. Defaults to true. */
-  highRisk: boolean;
-}
-
-/** A write. It runs in the ledger Worker, which records one outcome for it whatever fails. */
-export interface Action<Input = unknown> extends Callable<Input>, Settings {
-  kind: "action";
-  object(input: Input, who: Pick<SessionInfo, "tenantId" | "userId">): string | number;
-  identity(input: Input): unknown;
-  approval(input: Input): Approver;
-  authorize?(input: Input, ctx: WorkContext): Awaitable<boolean>;
-  run(input: Input, ctx: ActionContext): unknown;
-  lookup?(input: Input, ctx: ActionContext): Awaitable<Found>;
-  compensate?(input: Input, ctx: CompensationContext): unknown;
-}
+import type {
+  Action,
+  ActionContext,
+  ActionSettings,
+  Approver,
+  Awaitable,
+  CompensationContext,
+  Found,
+  SessionInfo,
+  WorkContext,
+} from "./types.ts";
 
 type Hook<Input, Context, Result> = (input: NoInfer<Input>, ctx: Context) => Result;
 
-export interface ActionOptions<Input> extends CallableOptions<Input>, Partial<Settings> {
+export interface ActionOptions<Input> extends CallableOptions<Input>, Partial<ActionSettings> {
   /** Names the business object, such as an order. It must give the same answer every time. */
   object: Hook<Input, Pick<SessionInfo, "tenantId" | "userId">, string | number>;
   /** The arguments that make two requests the same. Defaults to all: leave out free text. */

@@ -3,12 +3,11 @@ import type { ModelCatalog } from "../protocol/model-catalog.ts";
 import type { Price } from "../protocol/model.ts";
 import { PolicyRules } from "../protocol/policy.ts";
 import { RunConfig } from "../protocol/run-config.ts";
-import type { Action } from "./action.ts";
 import { LIMIT_FIELDS, workLimits } from "./callable.ts";
 import { Callback, checkOptions, firstRepeat, mistake, Name, Text } from "./checking.ts";
 import { checkAgents } from "./config.ts";
 import { failingClosed, redactCardNumbers } from "./redaction.ts";
-import type { Agent, App, CallerCheck, WorkLimits } from "./types.ts";
+import type { Action, Agent, App, CallerCheck, WorkLimits } from "./types.ts";
 
 export interface AppOptions {
   /** The first is where a call starts by default. */

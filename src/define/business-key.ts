@@ -3,7 +3,7 @@ import { HoldlineError } from "../protocol/errors.ts";
 import { sha256Hex } from "../protocol/hash.ts";
 import type { Principal } from "../protocol/identity.ts";
 import type { LedgerAddress } from "../protocol/ledger-api.ts";
-import type { Action } from "./action.ts";
+import type { Action } from "./types.ts";
 
 const MAX_OBJECT_CHARS = 512;
 

@@ -1,11 +1,11 @@
 /** Tools and actions whose code is an HTTP endpoint, in any language. */
 import { z } from "zod";
 import { HoldlineError } from "../protocol/errors.ts";
-import { type Action, action, type ActionContext, type ActionOptions } from "./action.ts";
+import { action, type ActionOptions } from "./action.ts";
 import { Callback, checkOptions } from "./checking.ts";
 import { Declined, pending, ToolError } from "./outcomes.ts";
 import { tool, type ToolOptions } from "./tool.ts";
-import type { Env, Tool, WorkContext } from "./types.ts";
+import type { Action, ActionContext, Env, Tool, WorkContext } from "./types.ts";
 
 /** `{name}` in the path stands for that argument. */
 type Url = string | ((env: Env) => string);

@@ -4,7 +4,7 @@ import type { ModelCatalog } from "../protocol/model-catalog.ts";
 import type { Price, Scheduling, VideoFrame } from "../protocol/model.ts";
 import type { Fetch, Json, JsonObject } from "../protocol/ports.ts";
 import type { RunConfig } from "../protocol/run-config.ts";
-import type { Action } from "./action.ts";
+import type { Pending } from "./outcomes.ts";
 
 /** Any schema library that validates and can describe itself, such as Zod. */
 export type Schema<Output = unknown> = StandardSchemaV1<unknown, Output> &
@@ -85,6 +85,65 @@ export interface StreamingTool<Input = unknown> extends Callable<Input> {
   /** `SILENT` updates only inform the model. With `WHEN_IDLE` it may speak of them at a pause. */
   updates: "SILENT" | "WHEN_IDLE";
   run(input: Input, ctx: StreamContext): AsyncIterable<unknown>;
+}
+
+export type Approver = "none" | "caller" | "operator";
+
+export interface ActionContext extends WorkContext {
+  /** The same for every attempt at one effect, from any session. Send it to the destination. */
+  idempotencyKey: string;
+  /** What the caller is given to quote. A callback names the action by it. */
+  reference: string;
+}
+
+export interface CompensationContext extends ActionContext {
+  /** The key of the effect being undone. `idempotencyKey` is the compensation's own. */
+  originalKey: string;
+  /** What `run` returned or `lookup` found. Null if that is not known. */
+  result: Json;
+}
+
+export type Awaitable<Value> = Value | Promise<Value>;
+
+/** Every effect made under the key: none, one, or (a duplicate) several. */
+export type Found = readonly unknown[] | Pending;
+
+export interface ActionSettings {
+  /** Actions of one workflow on one object share a Ledger. Defaults to the action's name. */
+  workflow: string;
+  /** Defaults to the action's name. */
+  step: string;
+  /** This step is undone by `compensate` if the call ends and the named step has not run. */
+  finalStep?: string;
+  /** Whether the effect happens once for the object (the default), in each task, or in each session. */
+  scope: "object" | "task" | "session";
+  /** How long a repeat gets the first result. Later it is a new effect. Defaults to 30 days. */
+  replayForHours: number;
+  /** How long the destination remembers an idempotency key. Leave it out if it takes none. */
+  honoursKeysForHours?: number;
+  /** How long after an attempt's deadline its effect is sure to show in `lookup`, if it had one. */
+  settlesWithinSeconds?: number;
+  maxAttempts: number;
+  /** How long a pending outcome may take before a person is asked. Defaults to three days. */
+  pendingForHours: number;
+  /** How long an approval waits. Defaults to 10 minutes, or a day if it outlives the call. */
+  approvalMinutes: number;
+  /** Keeps waiting for an operator's approval after the call has ended. */
+  outlivesCall: boolean;
+  /** Whether it needs an operator while the tenant's brake is on. Defaults to true. */
+  highRisk: boolean;
+}
+
+/** A write. It runs in the ledger Worker, which records one outcome for it whatever fails. */
+export interface Action<Input = unknown> extends Callable<Input>, ActionSettings {
+  kind: "action";
+  object(input: Input, who: Pick<SessionInfo, "tenantId" | "userId">): string | number;
+  identity(input: Input): unknown;
+  approval(input: Input): Approver;
+  authorize?(input: Input, ctx: WorkContext): Awaitable<boolean>;
+  run(input: Input, ctx: ActionContext): unknown;
+  lookup?(input: Input, ctx: ActionContext): Awaitable<Found>;
+  compensate?(input: Input, ctx: CompensationContext): unknown;
 }
 
 export type AnyTool = Tool | StreamingTool | Action;

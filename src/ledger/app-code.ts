@@ -1,10 +1,9 @@
 /** Runs an action's own functions under its limits, and turns what they do into plain data. */
-import type { Action, ActionContext } from "../define/action.ts";
 import { findAction } from "../define/app.ts";
 import { fingerprint } from "../define/business-key.ts";
 import { parseInput, toJson } from "../define/input.ts";
 import { Declined, Pending, ToolError } from "../define/outcomes.ts";
-import type { WorkContext } from "../define/types.ts";
+import type { Action, ActionContext, WorkContext } from "../define/types.ts";
 import { startWork, toolFailure } from "../define/work.ts";
 import type { ErrorCode } from "../protocol/errors.ts";
 import type { Grant } from "../protocol/ledger-api.ts";

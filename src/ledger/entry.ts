@@ -1,5 +1,5 @@
 /** What a Ledger stores about one generation of one step. It is JSON, so fields keep their meaning. */
-import type { Action } from "../define/action.ts";
+import type { Action } from "../define/types.ts";
 import { digest } from "../define/business-key.ts";
 import type { ApprovalRecord, Evidence } from "../protocol/directory-api.ts";
 import {

@@ -2,8 +2,7 @@
 import { randomHex } from "../protocol/ids.ts";
 import type { Clock, Random } from "../protocol/ports.ts";
 import type { OpenCall } from "./calls.ts";
-import { CLOSES, Refusal } from "./closes.ts";
-import type { Connection } from "./connection.ts";
+import { CLOSES, Refusal, type Close } from "./closes.ts";
 import type { Context } from "./context.ts";
 import type { Ear } from "./ear.ts";
 import type { Platform } from "./models.ts";
@@ -22,7 +21,7 @@ export interface Snapshot {
 export interface Session {
   id: string;
   platform: Platform;
-  connections: Connection[];
+  connections: { readonly open: boolean; close(close: Close): void }[];
   newestHandle?: string;
   /** Time spent on its earlier connections. */
   elapsedMs: number;

@@ -1,5 +1,4 @@
 import type { Platform } from "./models.ts";
-import type { Step } from "./script.ts";
 
 export interface Tokens {
   text: number;
@@ -41,7 +40,7 @@ export function newBill(model: string): Bill {
   return { model, prompt: NO_TOKENS, response: NO_TOKENS, thoughtTokens: 0, reported: false };
 }
 
-export function charge(bill: Bill, prompt: Tokens, steps: Step[]): void {
+export function charge(bill: Bill, prompt: Tokens, steps: { think?: string }[]): void {
   bill.prompt = addTokens(bill.prompt, prompt);
   for (const { think = "" } of steps) bill.thoughtTokens += textTokens(think).text;
 }

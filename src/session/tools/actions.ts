@@ -4,7 +4,7 @@
  * Ledger decides everything, and the Session only asks, again and again if need be, and passes on
  * what it is told.
  */
-import type { Action } from "../../define/action.ts";
+import type { Action } from "../../define/types.ts";
 import { actionAddress, fingerprint, ledgerName } from "../../define/business-key.ts";
 import { errorBody } from "../../protocol/errors.ts";
 import {

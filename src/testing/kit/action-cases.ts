@@ -1,5 +1,5 @@
 /** The faults that `checkAction` puts an action through. Each case has a world of its own. */
-import type { Action, ActionContext } from "../../define/action.ts";
+import type { Action, ActionContext } from "../../define/types.ts";
 import { startWork } from "../../define/work.ts";
 import { SECOND_MS } from "../../protocol/time.ts";
 import { NO_FAULTS, type Instant } from "../world/fault-model.ts";

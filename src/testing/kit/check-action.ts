@@ -1,5 +1,5 @@
 /** Holdline believes what an action declares about its destination. This finds out if it is true. */
-import type { Action } from "../../define/action.ts";
+import type { Action } from "../../define/types.ts";
 import { agent, defineApp } from "../../index.ts";
 import { HoldlineError } from "../../protocol/errors.ts";
 import type { ActionStatus } from "../../protocol/ledger-api.ts";

@@ -1,7 +1,14 @@
 /** Tells the clock when an app's own code is running, since that code may be doing real I/O. */
-import type { Action } from "../../define/action.ts";
 import { actionAddress } from "../../define/business-key.ts";
-import type { Agent, AnyTool, App, StreamingTool, Tool, WorkContext } from "../../define/types.ts";
+import type {
+  Action,
+  Agent,
+  AnyTool,
+  App,
+  StreamingTool,
+  Tool,
+  WorkContext,
+} from "../../define/types.ts";
 import type { Outlet } from "../world/host.ts";
 import type { World } from "../world/world.ts";
 import type { PacedClock } from "./paced-clock.ts";
