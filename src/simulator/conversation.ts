@@ -36,7 +36,7 @@ export class Conversation {
 
   constructor(live: LiveState, snapshot: Snapshot | undefined) {
     this.#live = live;
-    this.ear = snapshot?.ear.copy() ?? new Ear();
+    this.ear = snapshot?.ear.copy() ?? new Ear(live.world.recordings);
     this.calls = new Calls(live, snapshot?.calls ?? []);
     this.speaker = new Speaker(live, this.calls, () => this.ear.speaking);
     this.#transcriber = new Transcriber(live, snapshot?.transcribedLength ?? 0);

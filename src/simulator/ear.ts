@@ -1,5 +1,7 @@
 /** Voice activity detection. It counts audio time, never the clock, so a burst is heard as spoken. */
-import { BLOCK_MS, SpeechReader } from "./speech.ts";
+import { Recognizer } from "./recognizer.ts";
+import type { Recordings } from "./recordings.ts";
+import { BLOCK_MS } from "./tones.ts";
 
 export interface Utterance {
   /** `undefined` for a real voice. */
@@ -23,13 +25,19 @@ export class Ear {
   speaking = false;
   /** Audio heard so far. */
   offsetMs = 0;
-  private reader = new SpeechReader();
+  private readonly recordings: Recordings;
+  private reader: Recognizer;
   private loudMs = 0;
   private quietMs = 0;
   private durationMs = 0;
 
+  constructor(recordings: Recordings) {
+    this.recordings = recordings;
+    this.reader = new Recognizer(recordings);
+  }
+
   copy(): Ear {
-    return Object.assign(new Ear(), this, { reader: this.reader.copy() });
+    return Object.assign(new Ear(this.recordings), this, { reader: this.reader.copy() });
   }
 
   /** The words of the utterance under way. */

@@ -2,6 +2,7 @@
 import type { Cancel, Clock, Random } from "../protocol/ports.ts";
 import type { Context } from "./context.ts";
 import type { Model, Platform } from "./models.ts";
+import type { Recordings } from "./recordings.ts";
 import type { Setup } from "./requests.ts";
 import type { Script } from "./script.ts";
 import type { Agent } from "./setup.ts";
@@ -13,6 +14,7 @@ export interface World {
   readonly random: Random;
   readonly switches: Switches;
   readonly script: Script;
+  readonly recordings: Recordings;
 }
 
 /** One connection, after its setup. */

@@ -6,6 +6,7 @@ import { Authority, type Credentials } from "./auth.ts";
 import { CLOSES, errorBody, Refusal, type Close } from "./closes.ts";
 import { Connection, type Host, type SimulatorEvent } from "./connection.ts";
 import { socketPair } from "./pipe.ts";
+import { Recordings, type SpanMs } from "./recordings.ts";
 import { generateRequest, parseRequest } from "./requests.ts";
 import { defaultScript, type Script } from "./script.ts";
 import { Sessions } from "./sessions.ts";
@@ -48,6 +49,7 @@ export class Simulator {
   readonly clock: Clock;
   readonly random: Random;
   readonly switches: Switches;
+  readonly recordings = new Recordings();
   /** Every Live connection ever accepted, oldest first. */
   readonly connections: Connection[] = [];
   /** Every SSE request ever accepted, oldest first. */
@@ -161,6 +163,19 @@ export class Simulator {
 
   set(switches: Partial<Switches>): void {
     Object.assign(this.switches, switches);
+  }
+
+  /**
+   * From now on these very samples (PCM16 at 16 kHz) are heard as `text`. Only what lies in
+   * `spansMs` is speech, which by default is all of it.
+   */
+  teach(text: string, pcm: Uint8Array, spansMs: readonly SpanMs[] = [[0, Infinity]]): void {
+    this.recordings.add(text, pcm, spansMs);
+  }
+
+  /** From now on these very samples are never taken for speech. */
+  teachNoise(pcm: Uint8Array): void {
+    this.recordings.add("", pcm, []);
   }
 
   /** Answers the next upgrades and SSE requests with an HTTP error. Zero times ends the fault. */

@@ -2,38 +2,31 @@
  * Audio that spells its words. Each UTF-8 byte is two 20 ms tones: its high half from one bank of
  * sixteen pitches, then its low half from another. The banks alternate and every tone has a known
  * length, so 20 ms that are lost, doubled or moved leave a "�" in the text.
- *
- * Pitch is read by linear prediction: for a pure tone x[n-1] + x[n+1] = 2·cos(ω)·x[n], whatever its
- * phase or gain. That costs a few multiplications a sample and needs no alignment, and what the
- * prediction leaves over tells a tone from a real voice.
  */
 import { Buffer } from "node:buffer";
+import { BLOCK_MS, NO_TONE, pitchHz, ToneDetector, TONES } from "./tones.ts";
 
 export const CALLER_RATE_HZ = 16_000;
 export const MODEL_RATE_HZ = 24_000;
 
 const TONE_MS = 20;
-/** Multiples of 50 Hz fit whole cycles in a tone, so tones join without a click. */
-const STEP_HZ = 50;
-const LOWEST_HZ = 500;
-const BANK = 16;
+const BANK = TONES / 2;
 
 /** Reading at about the telephone's rate folds a resampler's images back onto their tones. */
 const READING_RATE_HZ = 8000;
-export const BLOCK_MS = 2.5;
-/** A whole tone is eight blocks, less those that its edges smear. */
-const TONE_BLOCKS = { min: 5, max: 10 };
+/** Takes out a DC offset and most of a fan's rumble. */
+const HIGH_PASS_HZ = 250;
+/** A whole tone is eight blocks, less those in which it shares the detector's window. */
+const TONE_BLOCKS = { min: 4, max: 8 };
+const MAX_TONE_SPACING = 11;
 const PAUSE_BLOCKS = 100 / BLOCK_MS;
-const LOUD_RMS = 250;
-const MAX_RESIDUE = 0.03;
-const NO_TONE = -1;
 /** Never valid in UTF-8, so it reads as "�". */
 const DAMAGE = "\xff";
 
 function synthesizer(rateHz: number, peak: number): (text: string) => Uint8Array {
   const samples = (rateHz * TONE_MS) / 1000;
-  const tones = Array.from({ length: 2 * BANK }, (_, tone) => {
-    const radians = (2 * Math.PI * (LOWEST_HZ + tone * STEP_HZ)) / rateHz;
+  const tones = Array.from({ length: TONES }, (_, tone) => {
+    const radians = (2 * Math.PI * pitchHz(tone)) / rateHz;
     const wave = Int16Array.from({ length: samples }, (_zero, n) => peak * Math.sin(radians * n));
     return new Uint8Array(wave.buffer);
   });
@@ -69,19 +62,19 @@ export function transcribe(pcm: Uint8Array, rateHz = MODEL_RATE_HZ): string | un
   return reader.take();
 }
 
-/** Reads coded audio in any chunking. Its state is a few scalars, so a copy is a snapshot. */
+/** Reads coded audio in any chunking. A copy is a snapshot. */
 export class SpeechReader {
+  private detector = new ToneDetector();
   private oddByte = -1;
   private sum = 0;
   private summed = 0;
-  private previous = 0;
-  private current = 0;
+  private offset = 0;
+  private block = new Float32Array(0);
   private blockSamples = 0;
-  private energy = 0;
-  private cross = 0;
-  private neighbourEnergy = 0;
   private tone = NO_TONE;
   private toneBlocks = 0;
+  /** Loud ones, since the last tone of this utterance ended. */
+  private blocksSinceTone = -Infinity;
   private highHalf = NO_TONE;
   private quietBlocks = 0;
   private loudBlocks = 0;
@@ -90,28 +83,36 @@ export class SpeechReader {
   private bytes = "";
 
   copy(): SpeechReader {
-    return Object.assign(new SpeechReader(), this);
+    const parts = { detector: this.detector.copy(), block: this.block.slice() };
+    return Object.assign(new SpeechReader(), this, parts);
   }
 
-  /** Calls `onBlock` for every `BLOCK_MS` of audio, saying whether it was loud. */
+  /** Calls `onBlock` for every `BLOCK_MS` of audio, saying whether it was speech. */
   read(chunk: Uint8Array, rateHz: number, onBlock: (loud: boolean) => void): void {
     const pcm = this.oddByte < 0 ? chunk : Buffer.concat([Uint8Array.of(this.oddByte), chunk]);
     this.oddByte = pcm.length % 2 ? pcm[pcm.length - 1]! : -1;
     const stride = Math.max(1, Math.floor(rateHz / READING_RATE_HZ));
-    const blockLength = Math.round((rateHz / stride) * (BLOCK_MS / 1000));
+    const readingHz = rateHz / stride;
+    const blockLength = Math.round(readingHz * (BLOCK_MS / 1000));
+    if (this.block.length !== blockLength) this.block = new Float32Array(blockLength);
+    const follow = 1 - Math.exp((-2 * Math.PI * HIGH_PASS_HZ) / readingHz);
     for (let at = 0; at + 1 < pcm.length; at += 2) {
       this.sum += ((pcm[at + 1]! << 24) >> 16) | pcm[at]!;
       if (++this.summed < stride) continue;
-      const next = this.sum / this.summed;
-      const neighbours = this.previous + next;
-      this.energy += this.current * this.current;
-      this.cross += this.current * neighbours;
-      this.neighbourEnergy += neighbours * neighbours;
-      this.previous = this.current;
-      this.current = next;
+      const sample = this.sum / this.summed - this.offset;
+      // Left to decay for ever, the offset would become a denormal number, which is slow.
+      this.offset = Math.abs(sample) < 1e-3 ? this.offset : this.offset + sample * follow;
+      this.block[this.blockSamples] = sample;
       this.sum = this.summed = 0;
-      if (++this.blockSamples >= blockLength) onBlock(this.endBlock(rateHz / stride));
+      if (++this.blockSamples >= blockLength) onBlock(this.endBlock(readingHz));
     }
+  }
+
+  /** Adds words that were recognised some other way. */
+  write(words: string): void {
+    this.endByte();
+    this.bytes += Buffer.from(words).toString("latin1");
+    this.codedBlocks = Infinity;
   }
 
   /** The words so far, or `undefined` if most of the sound was not coded. */
@@ -122,26 +123,17 @@ export class SpeechReader {
 
   /** Ends the utterance and returns what `peek` would. */
   take(): string | undefined {
-    this.endTone(NO_TONE);
-    if (this.highHalf !== NO_TONE) this.bytes += DAMAGE;
+    this.endByte();
     const text = this.peek();
     this.bytes = "";
-    this.highHalf = NO_TONE;
     this.loudBlocks = this.codedBlocks = 0;
     return text;
   }
 
   private endBlock(rateHz: number): boolean {
-    const { energy, cross, neighbourEnergy } = this;
-    const loud = energy > this.blockSamples * LOUD_RMS ** 2;
-    this.energy = this.cross = this.neighbourEnergy = this.blockSamples = 0;
-
-    let tone = NO_TONE;
-    if (loud && neighbourEnergy - (cross * cross) / energy < MAX_RESIDUE * energy) {
-      const hz = (Math.acos(cross / (2 * energy)) * rateHz) / (2 * Math.PI);
-      const step = Math.round((hz - LOWEST_HZ) / STEP_HZ);
-      if (step >= 0 && step < 2 * BANK) tone = step;
-    }
+    this.blockSamples = 0;
+    this.detector.push(this.block, rateHz);
+    const { tone, loud } = this.detector;
     if (tone !== this.tone) this.endTone(tone);
     this.toneBlocks++;
 
@@ -149,18 +141,29 @@ export class SpeechReader {
     if (loud && paused && this.bytes && !this.bytes.endsWith(" ")) this.bytes += " ";
     this.quietBlocks = loud ? 0 : this.quietBlocks + 1;
     if (loud) this.loudBlocks++;
+    if (loud) this.blocksSinceTone++;
     return loud;
+  }
+
+  private endByte(): void {
+    this.endTone(NO_TONE);
+    if (this.highHalf !== NO_TONE) this.bytes += DAMAGE;
+    this.highHalf = NO_TONE;
+    this.blocksSinceTone = -Infinity;
   }
 
   private endTone(next: number): void {
     const { tone, toneBlocks, highHalf } = this;
     this.tone = next;
     this.toneBlocks = 0;
-    // A lone block is where two tones meet.
-    if (tone === NO_TONE || toneBlocks < 2) return;
+    // Where two close tones meet, a block or two read as a pitch between them.
+    if (tone === NO_TONE || toneBlocks < 3) return;
+    // Pieces of tones that are too short to make out still take up time.
+    if (this.blocksSinceTone > MAX_TONE_SPACING) this.bytes += DAMAGE;
+    this.blocksSinceTone = 0;
     const whole = toneBlocks >= TONE_BLOCKS.min && toneBlocks <= TONE_BLOCKS.max;
     const isHigh = tone < BANK;
-    if (whole) this.codedBlocks += toneBlocks;
+    if (whole) this.codedBlocks += TONE_MS / BLOCK_MS;
     this.highHalf = whole && isHigh ? tone : NO_TONE;
     if (!whole || isHigh === (highHalf !== NO_TONE)) this.bytes += DAMAGE;
     else if (!isHigh) this.bytes += String.fromCharCode((highHalf << 4) | (tone - BANK));

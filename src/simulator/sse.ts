@@ -11,10 +11,10 @@ import { invalid } from "./closes.ts";
 import { Context, type Entry } from "./context.ts";
 import { IMAGE_TYPE } from "./conversation.ts";
 import type { World } from "./live-state.ts";
+import { Recognizer } from "./recognizer.ts";
 import type { Content, GenerateRequest, Media } from "./requests.ts";
 import { runScript, type Script, type Step, type ToolCall } from "./script.ts";
 import { agentOf } from "./setup.ts";
-import { transcribe } from "./speech.ts";
 import { REAL_VOICE } from "./transcriber.ts";
 import {
   addTokens,
@@ -84,11 +84,13 @@ function checkCalls(contents: Content[]): void {
     throw invalid("Please ensure that the last turn has the user role.");
 }
 
-function withMedia(context: Context, { data, mimeType }: Media): Context {
+function withMedia(world: World, context: Context, { data, mimeType }: Media): Context {
   if (IMAGE_TYPE.test(mimeType))
     return context.add({ kind: "image", bytes: data.length }, FRAME_TOKENS);
   const { pcm, rateHz } = audioIn(data, mimeType);
-  const text = transcribe(pcm, rateHz);
+  const recognizer = new Recognizer(world.recordings);
+  recognizer.read(pcm, rateHz, () => {});
+  const text = recognizer.take();
   const tokens = audioTokens((pcm.length / 2 / rateHz) * 1000);
   return context.add({ kind: "heard", text: text ?? "", understood: text !== undefined }, tokens);
 }
@@ -112,11 +114,11 @@ function audioIn(data: Uint8Array, mimeType: string): { pcm: Uint8Array; rateHz:
   }
 }
 
-function contextOf(contents: Content[]): Context {
+function contextOf(world: World, contents: Content[]): Context {
   let context = new Context();
   for (const { role, parts } of contents) {
     for (const { text, thought, inlineData, functionCall, functionResponse } of parts) {
-      if (inlineData) context = withMedia(context, inlineData);
+      if (inlineData) context = withMedia(world, context, inlineData);
       else if (functionCall)
         context = context.add({ kind: "call", id: "", args: {}, ...functionCall });
       else if (functionResponse)
@@ -155,7 +157,7 @@ export function generate(
   }
   checkCalls(turnsOf(request.contents));
   const agent = agentOf(model, request);
-  const context = contextOf(request.contents);
+  const context = contextOf(world, request.contents);
   const prompt = addTokens(context.tokens, agent.tokens);
   if (countTokens(prompt) > world.switches.contextWindowTokens) {
     throw invalid("The input token count exceeds the maximum number of tokens allowed.");
