@@ -15,13 +15,13 @@ import { log, platformFetch, runtimeOn } from "./runtime.ts";
 const DEAD_LETTER_SUFFIX = "-dead";
 const KEPT_ARRIVALS = 100;
 
-type Mail = Handover | TestMessage;
+type QueueMessage = Handover | TestMessage;
 
 export interface LedgerWorker {
   Ledger: ObjectClass;
   Directory: ObjectClass;
   /** The Worker's default export: the consumer of the Queue and of its dead letters. */
-  consumer: { queue(batch: MessageBatch<Mail>, env: object): Promise<void> };
+  consumer: { queue(batch: MessageBatch<QueueMessage>, env: object): Promise<void> };
 }
 
 /** The private Worker: actions, the business's credentials and each tenant's Directory. */
@@ -72,9 +72,12 @@ class DirectoryObject extends Shell<WorkerEnv, Directory> {
 }
 
 /** Each message stands alone, so that one Ledger's trouble does not repeat its neighbours' work. */
-async function consume({ queue, messages }: MessageBatch<Mail>, env: object): Promise<void> {
+async function consume(
+  { queue, messages }: MessageBatch<QueueMessage>,
+  env: object,
+): Promise<void> {
   const dead = queue.endsWith(DEAD_LETTER_SUFFIX);
-  const deliver = async (message: Message<Mail>) => {
+  const deliver = async (message: Message<QueueMessage>) => {
     const { body, attempts } = message;
     try {
       if ("checkup" in body) {

@@ -18,12 +18,12 @@ export const parking: Measure = () =>
     const { simulator } = stack;
     const target = holdline(stack, { timeouts: { parkAfterSeconds: 0.5 } });
     const probe = await Probe.dial(simulator, target);
-    const { line } = probe;
+    const { call } = probe;
     const microphone = new Microphone(probe);
-    await simulator.until(() => line.status === "parked");
+    await simulator.until(() => call.status === "parked");
     await sleep(EVICTED_AFTER_MS);
 
-    const name = sessionName(LOCAL_TENANT, line.sessionId);
+    const name = sessionName(LOCAL_TENANT, call.sessionId);
     const ageMs = await callObject<number>(stack, "HOLDLINE_SESSION", name, "ageMs");
     const sockets = simulator.connections.filter(({ open }) => open).length;
     const leased = await Probe.dial(simulator, target).then(

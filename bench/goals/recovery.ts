@@ -5,17 +5,20 @@ import { atMost, figure, percentile, times } from "../rig/figures.ts";
 import { Microphone } from "../rig/microphone.ts";
 import { Probe } from "../rig/probe.ts";
 import type { Measure } from "../rig/rig.ts";
-import { holdline, type Line, type Target } from "../rig/targets.ts";
+import { holdline, type CallHandle, type Target } from "../rig/targets.ts";
 import { lasting, SETUP_MS } from "../script.ts";
 
 const EARLIER = "my order";
 /** Trials overlap, since each is mostly a wait, but far enough apart that their faults do not. */
 const TRIAL_GAP_MS = 110;
 
-type Trial<Kind extends Line> = (probe: Probe<Kind>, microphone: Microphone) => Promise<number>;
+type Trial<Kind extends CallHandle> = (
+  probe: Probe<Kind>,
+  microphone: Microphone,
+) => Promise<number>;
 
 /** Each trial is a new call, one turn into its conversation. */
-async function p95Of<Kind extends Line>(
+async function p95Of<Kind extends CallHandle>(
   simulator: Simulator,
   target: Target<Kind>,
   quick: boolean,
@@ -40,7 +43,7 @@ async function p95Of<Kind extends Line>(
 }
 
 /** Strikes in mid-sentence, and times the first speech that a new connection hears. */
-function during<Kind extends Line>(strike: (probe: Probe<Kind>) => unknown): Trial<Kind> {
+function during<Kind extends CallHandle>(strike: (probe: Probe<Kind>) => unknown): Trial<Kind> {
   return async (probe, microphone) => {
     void microphone.say(lasting(4000));
     await sleep(200);
@@ -67,13 +70,13 @@ export const objectReset: Measure = async ({ stack, quick }) => {
     stack.simulator,
     holdline(stack),
     quick,
-    during(({ line }) => stack.resetSession(line.sessionId)),
+    during(({ call }) => stack.resetSession(call.sessionId)),
   );
   return [atMost(SETUP_MS + 250, "object reset: until speech flows again, p95 (ms)", p95)];
 };
 
 /** A connection that is replaced at once does not count, so the figure is that of the last one. */
-function transfer(knowing: string): Trial<Line> {
+function transfer(knowing: string): Trial<CallHandle> {
   return async (probe, microphone) => {
     const knewAt = new Map<Connection, number>();
     const look = (at: number) => {

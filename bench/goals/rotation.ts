@@ -100,7 +100,7 @@ async function converse(probe: Probe, plan: Plan): Promise<Outcome> {
     const began = probe.when("caller got audio");
     const whole = () => durationMs(sum(heard.map((pcm) => pcm.length)), OUTPUT_RATE) >= WORDS_MS;
     const received = probe.when("caller got audio", whole);
-    if (!microphone) probe.line.sendText(words);
+    if (!microphone) probe.call.sendText(words);
     const askedAt = (await microphone?.say(words)) ?? performance.now();
     const answeredAt = await began;
     // A turn with no answer has no delay, and is counted below as lost.

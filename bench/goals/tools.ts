@@ -16,7 +16,7 @@ export async function toolMs(probe: Probe, request: string): Promise<number> {
   const moments = [probe.must("model sent call"), probe.must("model got result")] as const;
   const answered = probe.must("caller got audio");
   const spoken = moments[1].then(() => probe.must("model ended turn"));
-  probe.line.sendText(request);
+  probe.call.sendText(request);
   const [calledAt, resultAt] = await Promise.all([...moments, answered, spoken]);
   return resultAt - calledAt;
 }

@@ -8,7 +8,7 @@ import { AudioFrame } from "@livekit/rtc-node";
 import { WebSocket } from "ws";
 import { z } from "zod";
 import { INPUT_RATE, OUTPUT_RATE } from "../../src/audio/pcm.ts";
-import type { Ear } from "../rig/targets.ts";
+import type { CallListener } from "../rig/targets.ts";
 import { instructionFor, MODEL, SLOW_TOOL_MS } from "../script.ts";
 import { serve } from "./serve.ts";
 
@@ -38,10 +38,10 @@ class Input extends voice.AudioInput {
 
 /** The caller does the playing, so audio goes out as it comes and counts as played once sent. */
 class Output extends voice.AudioOutput {
-  readonly #caller: Ear;
+  readonly #caller: CallListener;
   #seconds = 0;
 
-  constructor(caller: Ear) {
+  constructor(caller: CallListener) {
     super(OUTPUT_RATE);
     this.#caller = caller;
   }

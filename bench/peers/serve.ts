@@ -2,21 +2,23 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { WebSocketServer } from "ws";
-import type { Ear, Line } from "../rig/targets.ts";
+import type { CallListener, CallHandle } from "../rig/targets.ts";
 
-export async function serve(answer: (tag: string, caller: Ear) => Promise<Line>): Promise<void> {
+export async function serve(
+  answer: (tag: string, caller: CallListener) => Promise<CallHandle>,
+): Promise<void> {
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0 });
   server.on("connection", (socket, request) => {
     socket.pause();
-    const caller: Ear = {
+    const caller: CallListener = {
       audio: (pcm) => socket.send(pcm),
       interrupted: () => socket.send("interrupted"),
     };
-    void answer(request.url!.slice(1), caller).then((line) => {
+    void answer(request.url!.slice(1), caller).then((call) => {
       socket.on("message", (data: Buffer, isAudio) =>
-        isAudio ? line.sendAudio(data) : line.sendText(data.toString()),
+        isAudio ? call.sendAudio(data) : call.sendText(data.toString()),
       );
-      socket.on("close", () => line.end());
+      socket.on("close", () => call.end());
       socket.resume();
     });
   });

@@ -10,14 +10,14 @@ export function* framesOf(pcm: Uint8Array, frameMs = FRAME_MS): Generator<Uint8A
 
 /** Sends a frame every 20 ms, without drift: speech if there is some, and silence otherwise. */
 export class Microphone {
-  readonly #line: { sendAudio(pcm: Uint8Array): void };
+  readonly #call: { sendAudio(pcm: Uint8Array): void };
   #queued: Uint8Array[] = [];
   #said: ((at: number) => void) | undefined;
   #dueAt = performance.now();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(line: { sendAudio(pcm: Uint8Array): void }) {
-    this.#line = line;
+  constructor(call: { sendAudio(pcm: Uint8Array): void }) {
+    this.#call = call;
     this.#tick();
   }
 
@@ -35,7 +35,7 @@ export class Microphone {
     const now = performance.now();
     for (; this.#dueAt <= now; this.#dueAt += FRAME_MS) {
       const speech = this.#queued.shift();
-      this.#line.sendAudio(speech ?? QUIET);
+      this.#call.sendAudio(speech ?? QUIET);
       if (speech && this.#queued.length === 0) this.#said?.(now);
     }
     this.#timer = setTimeout(() => this.#tick(), this.#dueAt - now);

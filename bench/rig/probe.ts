@@ -7,7 +7,7 @@ import { EventEmitter } from "node:events";
 import type { LiveServerMessage } from "@google/genai";
 import type { Connection, Simulator, SimulatorEvent } from "../../src/simulator/index.ts";
 import { tagIn } from "../script.ts";
-import type { Line, Target } from "./targets.ts";
+import type { CallHandle, Target } from "./targets.ts";
 
 export type Moment =
   | "caller sent audio"
@@ -26,27 +26,27 @@ const PATIENCE_MS = 8000;
 
 let calls = 0;
 
-export class Probe<Kind extends Line = Line> extends EventEmitter<
+export class Probe<Kind extends CallHandle = CallHandle> extends EventEmitter<
   Record<Moment, [at: number, bytes: number]>
 > {
   /** Its model connections, oldest first. */
   readonly links: Connection[] = [];
   /** Set to a list to keep what the caller hears. */
   recording: Uint8Array[] | undefined;
-  line!: Kind;
+  call!: Kind;
   readonly #tag = `call-${++calls}`;
-  readonly #unwatch: () => void;
+  readonly #unsubscribe: () => void;
 
   /** Resolves once the call has a model. */
-  static async dial<Kind extends Line>(simulator: Simulator, target: Target<Kind>) {
+  static async dial<Kind extends CallHandle>(simulator: Simulator, target: Target<Kind>) {
     const probe = await Probe.connect(simulator, target);
     if (probe.links.length === 0) await probe.must("model ready");
     return probe;
   }
 
-  static async connect<Kind extends Line>(simulator: Simulator, target: Target<Kind>) {
+  static async connect<Kind extends CallHandle>(simulator: Simulator, target: Target<Kind>) {
     const probe = new Probe<Kind>(simulator);
-    probe.line = await target.dial(probe.#tag, {
+    probe.call = await target.dial(probe.#tag, {
       audio(pcm) {
         probe.recording?.push(pcm);
         probe.#mark("caller got audio", pcm.length);
@@ -58,7 +58,7 @@ export class Probe<Kind extends Line = Line> extends EventEmitter<
 
   private constructor(simulator: Simulator) {
     super();
-    this.#unwatch = simulator.on((event) => this.#watch(event));
+    this.#unsubscribe = simulator.on((event) => this.#onSimulatorEvent(event));
   }
 
   get link(): Connection {
@@ -67,7 +67,7 @@ export class Probe<Kind extends Line = Line> extends EventEmitter<
 
   sendAudio(pcm: Uint8Array): void {
     this.#mark("caller sent audio", pcm.length);
-    this.line.sendAudio(pcm);
+    this.call.sendAudio(pcm);
   }
 
   /** When `moment` next comes with `holds` true, or Infinity if it does not come in time. */
@@ -92,11 +92,11 @@ export class Probe<Kind extends Line = Line> extends EventEmitter<
   }
 
   async end(): Promise<void> {
-    this.#unwatch();
-    await this.line.end();
+    this.#unsubscribe();
+    await this.call.end();
   }
 
-  #watch(event: SimulatorEvent): void {
+  #onSimulatorEvent(event: SimulatorEvent): void {
     const { connection } = event;
     if (event.type === "ready" && tagIn(connection.instruction) === this.#tag) {
       this.links.push(connection);

@@ -12,32 +12,32 @@ import type { RunConfig } from "../../src/protocol/run-config.ts";
 import type { Stack } from "../../src/testing/stack.ts";
 import { instructionFor, MODEL, SETUP_MS } from "../script.ts";
 
-export interface Ear {
+export interface CallListener {
   audio(pcm: Uint8Array): void;
   interrupted(): void;
 }
 
-export interface Line {
+export interface CallHandle {
   sendAudio(pcm: Uint8Array): void;
   sendText(text: string): void;
   end(): unknown;
 }
 
-export interface Target<Kind extends Line = Line> {
+export interface Target<Kind extends CallHandle = CallHandle> {
   name: string;
   /** The process that carries the calls. */
   pid: number;
-  dial(tag: string, ear: Ear): Promise<Kind>;
+  dial(tag: string, listener: CallListener): Promise<Kind>;
 }
 
 export function holdline(stack: Stack, config?: RunConfig): Target<Call> {
   return {
     name: "Holdline",
     pid: stack.workerdPid!,
-    async dial(userId, ear) {
+    async dial(userId, listener) {
       const call = await connect(await stack.createSession({ userId, config }));
-      call.on("audio", (pcm) => ear.audio(pcm));
-      call.on("signal", ({ type }) => type === "interrupted" && ear.interrupted());
+      call.on("audio", (pcm) => listener.audio(pcm));
+      call.on("signal", ({ type }) => type === "interrupted" && listener.interrupted());
       return call;
     },
   };
@@ -48,14 +48,14 @@ export function passThrough(stack: Stack): Target {
   return {
     name: "pass-through",
     pid: stack.workerdPid!,
-    async dial(tag, ear) {
+    async dial(tag, listener) {
       const socket = await openSocket(`${stack.url}/bench/pass-through`);
       const send = (frame: object) => socket.send(Buffer.from(JSON.stringify(frame)));
       socket.on("message", (frame: Buffer) => {
         const { serverContent } = JSON.parse(frame.toString()) as LiveServerMessage;
         const data = serverContent?.modelTurn?.parts?.[0]?.inlineData?.data;
-        if (data) ear.audio(Buffer.from(data, "base64"));
-        if (serverContent?.interrupted) ear.interrupted();
+        if (data) listener.audio(Buffer.from(data, "base64"));
+        if (serverContent?.interrupted) listener.interrupted();
       });
       send({ setup: bareSetup(tag) });
       return {
@@ -106,14 +106,20 @@ export function startPeers(stack: Stack): Promise<Target[]> {
     const [port] = await once(child, "message", { signal: AbortSignal.timeout(60_000) });
     child.unref();
     child.channel?.unref();
-    return { name, pid: child.pid!, dial: (tag, ear) => dialPeer(port as number, tag, ear) };
+    return {
+      name,
+      pid: child.pid!,
+      dial: (tag, listener) => dialPeer(port as number, tag, listener),
+    };
   };
   return Promise.all(PEERS.map(start));
 }
 
-async function dialPeer(port: number, tag: string, ear: Ear): Promise<Line> {
+async function dialPeer(port: number, tag: string, listener: CallListener): Promise<CallHandle> {
   const socket = await openSocket(`ws://127.0.0.1:${port}/${tag}`);
-  socket.on("message", (data: Buffer, isAudio) => (isAudio ? ear.audio(data) : ear.interrupted()));
+  socket.on("message", (data: Buffer, isAudio) =>
+    isAudio ? listener.audio(data) : listener.interrupted(),
+  );
   // LiveKit dials again once it has learnt its tools, and is not timed until it has settled.
   await sleep(4 * SETUP_MS);
   const send = (data: Uint8Array | string) => socket.send(data);

@@ -17,8 +17,8 @@ interface LongCall extends Sized {
   path: string;
 }
 
-const takeTurn = ({ line }: Probe<Call>) =>
-  turnMs(line, () => line.sendText("talk 40 and the usual few words"));
+const takeTurn = ({ call }: Probe<Call>) =>
+  turnMs(call, () => call.sendText("talk 40 and the usual few words"));
 
 export const journal: Measure = async ({ stack, quick }) => {
   const { simulator, api } = stack;
@@ -29,7 +29,7 @@ export const journal: Measure = async ({ stack, quick }) => {
     async ({ size, label }) => {
       const probe = await Probe.dial(simulator, holdline(stack, { ...UNLIMITED, parking: false }));
       await inTurn(size, () => takeTurn(probe));
-      return { label, probe, path: `/v1/sessions/${probe.line.sessionId}` };
+      return { label, probe, path: `/v1/sessions/${probe.call.sessionId}` };
     },
   );
   const rows = [
@@ -63,7 +63,7 @@ async function recoveries(stack: Stack, calls: LongCall[]): Promise<Row[]> {
       if (probe.link.resumed !== resumes) throw new Error("The call recovered in another way.");
       return ms;
     };
-  const reset = (probe: Probe<Call>) => stack.resetSession(probe.line.sessionId);
+  const reset = (probe: Probe<Call>) => stack.resetSession(probe.call.sessionId);
   const drop = (probe: Probe<Call>) => probe.link.drop();
   const resumed = await growth(
     "journal: reset and resume",
@@ -101,7 +101,7 @@ async function reads({ api }: Stack, calls: LongCall[]): Promise<Row[]> {
 /** The client reads its view after each change, as the React hook does. */
 async function catchUpMs({ api, simulator }: Stack, { probe, path }: LongCall): Promise<number> {
   const { execution } = await api.call<SessionView>(`GET ${path}`);
-  const { url, token } = probe.line;
+  const { url, token } = probe.call;
   const startedAt = performance.now();
   const call = await connect({ url, token });
   let [cursor, lines] = [0, 0];

@@ -11,7 +11,7 @@ const ADMISSION: [string, string] = ["HOLDLINE_ADMISSION", DEFAULT_ADMISSION_NAM
 const ONE_AT_A_TIME = { env: { HOLDLINE_QUOTA: "direct,concurrentSessions=1" } };
 const BATCH = 1000;
 
-interface Line extends Sized {
+interface FilledQueue extends Sized {
   size: number;
   stack: Stack;
   served: number;
@@ -25,7 +25,8 @@ export const waitingLine: Measure = () =>
         stack: at ? long : short,
         served: 0,
       }));
-      const listMs = ({ stack }: Line) => elapsedMs(() => stack.api.call("GET /v1/waiting-line"));
+      const listMs = ({ stack }: FilledQueue) =>
+        elapsedMs(() => stack.api.call("GET /v1/waiting-line"));
       return [
         ...(await growth(
           "waiting line: everyone asks for their place",
@@ -55,7 +56,7 @@ const requestOf = (number: number): LeaseRequest => ({
   join: true,
 });
 
-function askAllMs({ stack, size }: Line): Promise<number> {
+function askAllMs({ stack, size }: FilledQueue): Promise<number> {
   const ask = (batch: number) =>
     callEach(
       stack,
@@ -66,7 +67,7 @@ function askAllMs({ stack, size }: Line): Promise<number> {
   return elapsedMs(() => inTurn(size / BATCH, ask));
 }
 
-async function joinMs({ stack, size }: Line): Promise<number> {
+async function joinMs({ stack, size }: FilledQueue): Promise<number> {
   const startedAt = performance.now();
   const call = await connect(await stack.createSession());
   const place = await stack.simulator.until(() => call.view.queuePosition);
@@ -76,7 +77,7 @@ async function joinMs({ stack, size }: Line): Promise<number> {
   return ms;
 }
 
-function passMs(line: Line): Promise<number> {
+function passMs(line: FilledQueue): Promise<number> {
   return elapsedMs(async () => {
     await callObject(line.stack, ...ADMISSION, "invoke", "release", [requestOf(line.served++), 0]);
     const [answer] = await callEach<object>(line.stack, ADMISSION, "acquire", [

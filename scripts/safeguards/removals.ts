@@ -50,7 +50,7 @@ export const REMOVALS: Removal[] = [
   {
     name: "attempt-fence",
     symptom: /withdrawn, and then sent|unapproved/,
-    edits: [edit("ledger/books.ts", "if (entry?.epoch !== seen.epoch)", "if (!entry)")],
+    edits: [edit("ledger/repository.ts", "if (entry?.epoch !== seen.epoch)", "if (!entry)")],
   },
   {
     name: "intent-before-run",

@@ -14,9 +14,9 @@ import type { Runtime } from "../protocol/ports.ts";
 import { MINUTE_MS, roundUp, SECOND_MS, Timer } from "../protocol/time.ts";
 import { Deadlines } from "../storage/deadlines.ts";
 import { migrate } from "../storage/migrations.ts";
-import { Line } from "./line.ts";
-import { Pace } from "./pace.ts";
+import { FairQueue } from "./fair-queue.ts";
 import type { Quota } from "./quota.ts";
+import { RateLimiter } from "./rate-limiter.ts";
 import { MIGRATIONS, type Ticket, Tickets } from "./tickets.ts";
 import { type Answer, WaitingCalls } from "./waiting-calls.ts";
 
@@ -47,11 +47,11 @@ export class Admission implements AdmissionApi {
   readonly #quota: Quota;
   readonly #tickets: Tickets;
   readonly #deadlines: Deadlines;
-  readonly #pace: Pace;
-  readonly #paceTimer: Timer;
+  readonly #limiter: RateLimiter;
+  readonly #limiterTimer: Timer;
   readonly #forLease: WaitingCalls<Ticket>;
   readonly #forDial: WaitingCalls<Ticket>;
-  readonly #line = new Line();
+  readonly #queue = new FairQueue();
   readonly #placeKeptUntil = new WeakMap<Ticket, number>();
   readonly #heldByTenant = new Map<string, number>();
   /** The untold holder that the next rationed dial is kept for. */
@@ -65,8 +65,8 @@ export class Admission implements AdmissionApi {
     this.#quota = quota;
     this.#tickets = new Tickets(runtime.sql);
     this.#deadlines = new Deadlines(runtime);
-    this.#pace = new Pace(runtime, quota, this.#tickets.all());
-    this.#paceTimer = new Timer(runtime.clock);
+    this.#limiter = new RateLimiter(runtime, quota, this.#tickets.all());
+    this.#limiterTimer = new Timer(runtime.clock);
     this.#forLease = new WaitingCalls(runtime.clock);
     this.#forDial = new WaitingCalls(runtime.clock);
     for (const ticket of this.#tickets.all()) {
@@ -74,7 +74,7 @@ export class Admission implements AdmissionApi {
       if (ticket.state === "holding") this.#countLease(ticket, 1);
       if (ticket.state !== "waiting") continue;
       this.#placeKeptUntil.set(ticket, Math.min(ticket.expiresAt, this.#now() + PLACE_MS));
-      this.#line.add(ticket);
+      this.#queue.add(ticket);
     }
   }
 
@@ -82,7 +82,7 @@ export class Admission implements AdmissionApi {
     const ticket = this.#tickets.of(request.sessionId);
     if (request.epoch < ticket.epoch) {
       // Under a key of its own, so that it neither displaces the current call nor gets its lease.
-      return this.#wait(this.#forLease, { ...ticket }, request, this.#line.position(ticket));
+      return this.#wait(this.#forLease, { ...ticket }, request, this.#queue.position(ticket));
     }
     return this.#change(() => {
       this.#serve();
@@ -93,7 +93,7 @@ export class Admission implements AdmissionApi {
   async renew(ref: LeaseRef, tokens: number): Promise<Lease | null> {
     const ticket = this.#tickets.of(ref.sessionId);
     if (ticket.state !== "holding" || ticket.epoch !== ref.epoch) return null;
-    this.#pace.countTokens(ticket, tokens);
+    this.#limiter.countTokens(ticket, tokens);
     return this.#runtime.sql.transaction(() => this.#extend(ticket));
   }
 
@@ -102,25 +102,25 @@ export class Admission implements AdmissionApi {
     if (ref.epoch < ticket.epoch) return;
     this.#change(() => {
       ticket.epoch = ref.epoch + 1;
-      this.#pace.countTokens(ticket, tokens);
+      this.#limiter.countTokens(ticket, tokens);
       this.#retire(ticket);
     });
   }
 
   async slowDown(): Promise<void> {
-    this.#pace.slowDown();
+    this.#limiter.slowDown();
   }
 
   /** With `tenantId`, it shows nothing of other tenants' calls. */
   async inspect(tenantId?: string): Promise<AdmissionView> {
     const shown = (ticket: Ticket) => tenantId === undefined || ticket.tenantId === tenantId;
     const named = (ticket: Ticket) => ({ sessionId: ticket.sessionId, tenantId: ticket.tenantId });
-    const line = [...this.#line].flatMap((ticket, index) =>
+    const line = [...this.#queue].flatMap((ticket, index) =>
       shown(ticket) ? { ...named(ticket), priority: ticket.priority, position: index + 1 } : [],
     );
     return {
       quota: this.#quota,
-      slowed: this.#pace.slowed,
+      slowed: this.#limiter.slowed,
       leases: this.#tickets
         .all()
         .filter((ticket) => ticket.state === "holding" && shown(ticket))
@@ -138,7 +138,7 @@ export class Admission implements AdmissionApi {
     const { tenantId, tenantCap, priority, epoch } = request;
     if (ticket.state === "holding") {
       ticket.epoch = epoch;
-      if (this.#pace.dialWaitMs() === 0) return this.#grantDial(ticket);
+      if (this.#limiter.dialWaitMs() === 0) return this.#grantDial(ticket);
       this.#extend(ticket);
       return this.#wait(this.#forDial, ticket, request, 1);
     }
@@ -153,7 +153,7 @@ export class Admission implements AdmissionApi {
       return this.#grantDial(ticket);
     }
     if (request.join) this.#keepPlace(ticket);
-    return this.#wait(this.#forLease, ticket, request, this.#line.position(ticket));
+    return this.#wait(this.#forLease, ticket, request, this.#queue.position(ticket));
   }
 
   #wait(calls: WaitingCalls<Ticket>, ticket: Ticket, request: LeaseRequest, position: number) {
@@ -168,7 +168,7 @@ export class Admission implements AdmissionApi {
     if (ticket.state === "idle") {
       ticket.state = "waiting";
       ticket.arrival = ++this.#arrivals;
-      this.#line.add(ticket);
+      this.#queue.add(ticket);
     }
     this.#save(ticket, this.#now() + STORED_PLACE_MS);
   }
@@ -176,11 +176,11 @@ export class Admission implements AdmissionApi {
   /** Gives out what is free: dials to calls that hold a lease, then leases to the line. */
   #serve(): void {
     for (const ticket of this.#forDial.keys()) {
-      if (this.#pace.dialWaitMs() > 0) break;
+      if (this.#limiter.dialWaitMs() > 0) break;
       this.#forDial.answer(ticket, this.#grantDial(ticket));
     }
     while (this.#hasRoom()) {
-      const ticket = this.#line.takeNext((next) => this.#underCap(next));
+      const ticket = this.#queue.takeNext((next) => this.#underCap(next));
       if (!ticket) break;
       const placeEndsAt = this.#endsAt(ticket);
       this.#admit(ticket);
@@ -215,24 +215,25 @@ export class Admission implements AdmissionApi {
       this.#serve();
       return outcome;
     });
-    this.#line.recount((ticket, position) => this.#forLease.answer(ticket, { position }));
-    const waitMs = this.#forDial.size > 0 ? this.#pace.dialWaitMs() : this.#pace.leaseWaitMs();
-    if (waitMs > 0 && this.#forDial.size + this.#line.length > 0) {
-      this.#paceTimer.start(waitMs, () => this.#change(() => {}));
-    } else this.#paceTimer.stop();
+    this.#queue.recount((ticket, position) => this.#forLease.answer(ticket, { position }));
+    const waitMs =
+      this.#forDial.size > 0 ? this.#limiter.dialWaitMs() : this.#limiter.leaseWaitMs();
+    if (waitMs > 0 && this.#forDial.size + this.#queue.length > 0) {
+      this.#limiterTimer.start(waitMs, () => this.#change(() => {}));
+    } else this.#limiterTimer.stop();
     return result;
   }
 
   #admit(ticket: Ticket): void {
-    this.#line.remove(ticket);
+    this.#queue.remove(ticket);
     ticket.state = "holding";
     this.#countLease(ticket, 1);
-    this.#pace.countAdmission();
+    this.#limiter.countAdmission();
   }
 
   #grantDial(ticket: Ticket): Answer {
     if (this.#dialOwedTo === ticket) this.#dialOwedTo = undefined;
-    this.#pace.countDial(ticket);
+    this.#limiter.countDial(ticket);
     return { lease: this.#extend(ticket) };
   }
 
@@ -244,7 +245,7 @@ export class Admission implements AdmissionApi {
   #retire(ticket: Ticket): void {
     if (ticket.state === "holding") this.#countLease(ticket, -1);
     if (this.#dialOwedTo === ticket) this.#dialOwedTo = undefined;
-    this.#line.remove(ticket);
+    this.#queue.remove(ticket);
     this.#forLease.answer(ticket);
     this.#forDial.answer(ticket);
     ticket.state = "idle";
@@ -269,7 +270,7 @@ export class Admission implements AdmissionApi {
 
   #hasRoom(): boolean {
     const limit = this.#quota.concurrentSessions ?? Infinity;
-    return this.#held < limit && !this.#dialOwedTo && this.#pace.leaseWaitMs() === 0;
+    return this.#held < limit && !this.#dialOwedTo && this.#limiter.leaseWaitMs() === 0;
   }
 
   #underCap({ tenantId, tenantCap = Infinity }: Ticket): boolean {

@@ -7,11 +7,11 @@ import type { ActionQuery } from "../protocol/directory-operations.ts";
 import type { ActionRecord, Page } from "../protocol/directory-records.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import { isOpen } from "../protocol/ledger-api.ts";
+import { type Indexing, mapPage, Collection } from "./collection.ts";
 import { actionTally } from "./figures.ts";
 import type { IndexParts } from "./index-parts.ts";
 import { actionNotices } from "./notices.ts";
 import type { RetentionRule } from "./retention.ts";
-import { type Filing, mapPage, Shelf } from "./shelf.ts";
 import type { Counted } from "./tombstones.ts";
 
 type StoredAction = ActionSummary & { erased?: boolean };
@@ -19,13 +19,13 @@ type StoredAction = ActionSummary & { erased?: boolean };
 export class ActionIndex {
   readonly retention: RetentionRule;
   readonly #parts: IndexParts;
-  readonly #shelf: Shelf<StoredAction>;
+  readonly #collection: Collection<StoredAction>;
 
   constructor(parts: IndexParts) {
     this.#parts = parts;
-    this.#shelf = new Shelf(parts.context.sql, "action", filingOf);
+    this.#collection = new Collection(parts.context.sql, "action", indexingOf);
     this.retention = {
-      shelf: this.#shelf,
+      collection: this.#collection,
       rule: "settled",
       ageMs: () => parts.controls.retentionMs(),
       drop: (id) => this.forget(id),
@@ -34,7 +34,7 @@ export class ActionIndex {
 
   report(report: StoredAction): void {
     const { controls, inbox, rollups, tasks, tombstones, webhooks } = this.#parts;
-    const before = this.#shelf.get(report.id);
+    const before = this.#collection.get(report.id);
     const counted = before ? countedFor(before) : tombstones.get(report.id);
     const open = isOpen(report.status);
     if (counted && report.revision <= counted.revision) return;
@@ -55,7 +55,7 @@ export class ActionIndex {
     }
     if (!before && after.erased && !open) return tombstones.put(after.id, countedFor(after));
 
-    this.#shelf.put(after.id, after);
+    this.#collection.put(after.id, after);
     tasks.countAction(before, after);
     inbox.followAction(after);
     if (after.erased) this.forget(after.id);
@@ -63,12 +63,12 @@ export class ActionIndex {
 
   forget(id: string): void {
     const { disown, inbox, tasks, tombstones } = this.#parts;
-    const action = this.#shelf.get(id);
+    const action = this.#collection.get(id);
     if (!action) return;
-    if (isOpen(action.status)) this.#shelf.put(id, { ...action, erased: true });
+    if (isOpen(action.status)) this.#collection.put(id, { ...action, erased: true });
     else {
       tombstones.put(id, countedFor(action));
-      this.#shelf.remove(id);
+      this.#collection.remove(id);
       inbox.remove(id);
       for (const taskId of action.taskIds) tasks.unlist(taskId, false);
     }
@@ -77,16 +77,16 @@ export class ActionIndex {
 
   /** For an action that has been reported. */
   isForgotten(id: string): boolean {
-    const action = this.#shelf.get(id);
+    const action = this.#collection.get(id);
     return !action || Boolean(action.erased);
   }
 
   require(id: string): ActionRecord {
-    return recordOf(this.#shelf.require(id));
+    return recordOf(this.#collection.require(id));
   }
 
   ofApproval(approvalId: string): ActionRecord {
-    const action = this.#shelf.newest({ approvalId });
+    const action = this.#collection.newest({ approvalId });
     if (!action) throw new HoldlineError("not_found", "There is no such approval.");
     return recordOf(action);
   }
@@ -94,11 +94,11 @@ export class ActionIndex {
   page(query: ActionQuery): Page<ActionRecord> {
     const { status, action, userId, sessionId, taskId } = query;
     const facets = { status, action, userId, sessionId, taskId };
-    return mapPage(this.#shelf.page(facets, query), recordOf);
+    return mapPage(this.#collection.page(facets, query), recordOf);
   }
 
   countFor(sessionId: string): number {
-    return this.#shelf.count("sessionId", sessionId);
+    return this.#collection.count("sessionId", sessionId);
   }
 
   /** Its first report was still on the way when every session that asked for it was erased. */
@@ -111,7 +111,7 @@ function countedFor(action: ActionSummary): Counted {
   return { revision: action.revision, createdAt: action.createdAt, tally: actionTally(action) };
 }
 
-function filingOf(stored: StoredAction): Filing {
+function indexingOf(stored: StoredAction): Indexing {
   const { status, action } = stored;
   return {
     at: stored.createdAt,

@@ -4,9 +4,9 @@ import { HoldlineError } from "../protocol/errors.ts";
 import type { Policy, PolicyRules } from "../protocol/policy.ts";
 import { DAY_MS } from "../protocol/time.ts";
 import { type Audit, SYSTEM } from "./audit.ts";
+import { Collection } from "./collection.ts";
 import type { Context } from "./context.ts";
 import { Setting } from "./setting.ts";
-import { Shelf } from "./shelf.ts";
 import type { Webhooks } from "./webhooks.ts";
 
 /** What a tenant may do: its versioned policy, and its brake. */
@@ -14,7 +14,7 @@ export class Controls {
   readonly #context: Context;
   readonly #audit: Audit;
   readonly #webhooks: Webhooks;
-  readonly #policies: Shelf<PolicyRevision>;
+  readonly #policies: Collection<PolicyRevision>;
   readonly #version: Setting<number>;
   readonly #brake: Setting<BrakeRecord>;
 
@@ -22,7 +22,7 @@ export class Controls {
     this.#context = context;
     this.#audit = audit;
     this.#webhooks = webhooks;
-    this.#policies = new Shelf(context.sql, "policy", ({ at }) => ({ at, facets: {} }));
+    this.#policies = new Collection(context.sql, "policy", ({ at }) => ({ at, facets: {} }));
     this.#version = new Setting(context.sql, "policyVersion");
     this.#brake = new Setting(context.sql, "brake");
   }

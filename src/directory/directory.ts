@@ -1,5 +1,5 @@
 /**
- * One tenant's keys, policy, indexes and figures. This file is the door: it finds out whether the
+ * One tenant's keys, policy, indexes and figures. This entry point finds out whether the
  * tenant exists, and gives each change one transaction. The rules are in the parts.
  *
  * Anyone can name a tenant in a made-up key, so nothing is stored, not even the schema, until the

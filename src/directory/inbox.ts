@@ -2,7 +2,7 @@ import type { ActionSummary, SessionSummary } from "../protocol/directory-api.ts
 import type { InboxQuery } from "../protocol/directory-operations.ts";
 import type { InboxItem, Overview, Page } from "../protocol/directory-records.ts";
 import type { Sql } from "../protocol/ports.ts";
-import { Shelf } from "./shelf.ts";
+import { Collection } from "./collection.ts";
 
 interface InboxEntry {
   kind: InboxItem["kind"];
@@ -14,10 +14,13 @@ interface InboxEntry {
 
 /** What waits for an operator. A session or an action has at most one entry at a time. */
 export class Inbox {
-  readonly #shelf: Shelf<InboxEntry>;
+  readonly #collection: Collection<InboxEntry>;
 
   constructor(sql: Sql) {
-    this.#shelf = new Shelf(sql, "inbox", ({ kind, since }) => ({ at: since, facets: { kind } }));
+    this.#collection = new Collection(sql, "inbox", ({ kind, since }) => ({
+      at: since,
+      facets: { kind },
+    }));
   }
 
   followSession({ id, state, takeover }: SessionSummary): void {
@@ -28,7 +31,7 @@ export class Inbox {
   followAction({ id, status, approvals, updatedAt }: ActionSummary): void {
     const approval = approvals.findLast((one) => one.status === "pending" && one.by === "operator");
     if (status === "escalated") {
-      if (this.#shelf.get(id)?.kind === "escalation") return;
+      if (this.#collection.get(id)?.kind === "escalation") return;
       this.#replace({ kind: "escalation", subjectId: id, since: updatedAt });
     } else if (approval) {
       const { id: approvalId, requestedAt } = approval;
@@ -37,15 +40,15 @@ export class Inbox {
   }
 
   remove(subjectId: string): void {
-    this.#shelf.remove(subjectId);
+    this.#collection.remove(subjectId);
   }
 
   page(query: InboxQuery): Page<InboxEntry> {
-    return this.#shelf.page({ kind: query.kind }, query);
+    return this.#collection.page({ kind: query.kind }, query);
   }
 
   counts(): Overview["inbox"] {
-    const count = (kind: InboxEntry["kind"]) => this.#shelf.count("kind", kind);
+    const count = (kind: InboxEntry["kind"]) => this.#collection.count("kind", kind);
     return {
       approval: count("approval"),
       escalation: count("escalation"),
@@ -54,8 +57,8 @@ export class Inbox {
   }
 
   #replace(entry: InboxEntry): void {
-    // A shelf never moves a record in time.
-    if (this.#shelf.get(entry.subjectId)?.since !== entry.since) this.remove(entry.subjectId);
-    this.#shelf.put(entry.subjectId, entry);
+    // A collection never moves a record in time.
+    if (this.#collection.get(entry.subjectId)?.since !== entry.since) this.remove(entry.subjectId);
+    this.#collection.put(entry.subjectId, entry);
   }
 }

@@ -5,8 +5,8 @@ import { HoldlineError } from "../protocol/errors.ts";
 import { sha256Hex } from "../protocol/hash.ts";
 import { newId } from "../protocol/ids.ts";
 import { type Audit, SYSTEM } from "./audit.ts";
+import { mapPage, Collection } from "./collection.ts";
 import type { Context } from "./context.ts";
-import { mapPage, Shelf } from "./shelf.ts";
 
 /** A key is 192 random bits, so a fast hash is enough. */
 interface StoredKey {
@@ -22,12 +22,12 @@ export function unknownKey(): HoldlineError {
 export class Keys {
   readonly #context: Context;
   readonly #audit: Audit;
-  readonly #shelf: Shelf<StoredKey>;
+  readonly #collection: Collection<StoredKey>;
 
   constructor(context: Context, audit: Audit) {
     this.#context = context;
     this.#audit = audit;
-    this.#shelf = new Shelf(context.sql, "key", ({ key, hash }) => ({
+    this.#collection = new Collection(context.sql, "key", ({ key, hash }) => ({
       at: key.createdAt,
       facets: key.revokedAt === undefined ? { hash, name: key.name, scope: key.scopes } : {},
     }));
@@ -35,19 +35,19 @@ export class Keys {
 
   create({ name, scopes }: NewKey, by: string): CreatedKey {
     const { clock, random, tenant } = this.#context;
-    if (name === SYSTEM || this.#shelf.newest({ name })) {
+    if (name === SYSTEM || this.#collection.newest({ name })) {
       throw new HoldlineError("conflict", `The key name "${name}" is in use. Choose another.`);
     }
     const apiKey = newApiKey(random, tenant);
     const id = newId(random, "key");
     const key = { id, name, scopes: [...new Set(scopes)], createdAt: clock.now() };
-    this.#shelf.put(id, { key, hash: sha256Hex(apiKey) });
+    this.#collection.put(id, { key, hash: sha256Hex(apiKey) });
     this.#audit.record({ by, act: "key.created", subject: id, detail: name });
     return { ...key, apiKey };
   }
 
   check(apiKey: string, scope?: Scope): KeyRecord {
-    const key = this.#shelf.newest({ hash: sha256Hex(apiKey) })?.key;
+    const key = this.#collection.newest({ hash: sha256Hex(apiKey) })?.key;
     if (!key) throw unknownKey();
     if (scope && !key.scopes.includes(scope)) {
       throw new HoldlineError("forbidden", `The key "${key.name}" lacks the scope "${scope}".`);
@@ -56,20 +56,20 @@ export class Keys {
   }
 
   list(query: PageQuery): Page<KeyRecord> {
-    return mapPage(this.#shelf.page({}, query), ({ key }) => key);
+    return mapPage(this.#collection.page({}, query), ({ key }) => key);
   }
 
   revoke(id: string, by: string): KeyRecord {
-    const { key, hash } = this.#shelf.require(id);
+    const { key, hash } = this.#collection.require(id);
     if (key.revokedAt !== undefined) return key;
-    if (key.scopes.includes("operate") && this.#shelf.count("scope", "operate") === 1) {
+    if (key.scopes.includes("operate") && this.#collection.count("scope", "operate") === 1) {
       throw new HoldlineError(
         "conflict",
         "This is the last key that can operate. Create another before revoking it.",
       );
     }
     const revoked = { ...key, revokedAt: this.#context.clock.now() };
-    this.#shelf.put(id, { key: revoked, hash });
+    this.#collection.put(id, { key: revoked, hash });
     this.#audit.record({ by, act: "key.revoked", subject: id, detail: key.name });
     return revoked;
   }

@@ -2,7 +2,7 @@ import { HoldlineError } from "../protocol/errors.ts";
 import type { Clock, Fetch } from "../protocol/ports.ts";
 import { SECOND_MS, systemClock } from "../protocol/time.ts";
 import type { ExportSpans, Span } from "../protocol/tracing.ts";
-import { post } from "./post.ts";
+import { postJson } from "./post-json.ts";
 
 const TIMEOUT_MS = 10 * SECOND_MS;
 const TRACES_PATH = "/v1/traces";
@@ -31,7 +31,7 @@ export function createSpanExporter(options: SpanExporterOptions): ExportSpans {
     if (spans.length === 0) return;
     const resource = { attributes: keyValues({ "service.name": "holdline" }) };
     const scopeSpans = [{ scope: { name: "holdline" }, spans: spans.map(encode) }];
-    const { ok, status } = await post({ clock, fetch }, url.href, {
+    const { ok, status } = await postJson({ clock, fetch }, url.href, {
       headers: options.headers,
       json: JSON.stringify({ resourceSpans: [{ resource, scopeSpans }] }),
       timeoutMs: TIMEOUT_MS,

@@ -4,9 +4,9 @@ import { HoldlineError } from "../protocol/errors.ts";
 import { sha256Hex } from "../protocol/hash.ts";
 import type { Json } from "../protocol/ports.ts";
 import { DAY_MS } from "../protocol/time.ts";
+import { Collection } from "./collection.ts";
 import type { Context } from "./context.ts";
 import type { RetentionRule } from "./retention.ts";
-import { Shelf } from "./shelf.ts";
 
 interface Replay {
   at: number;
@@ -19,16 +19,21 @@ interface Replay {
 export class Replays {
   readonly retention: RetentionRule;
   readonly #context: Context;
-  readonly #shelf: Shelf<Replay>;
+  readonly #collection: Collection<Replay>;
 
   constructor(context: Context) {
     this.#context = context;
-    const shelf = new Shelf<Replay>(context.sql, "replay", ({ at }) => ({
+    const collection = new Collection<Replay>(context.sql, "replay", ({ at }) => ({
       at,
       lapse: { rule: "kept", from: at },
     }));
-    this.#shelf = shelf;
-    this.retention = { shelf, rule: "kept", ageMs: () => DAY_MS, drop: (id) => shelf.remove(id) };
+    this.#collection = collection;
+    this.retention = {
+      collection,
+      rule: "kept",
+      ageMs: () => DAY_MS,
+      drop: (id) => collection.remove(id),
+    };
   }
 
   /** Call inside a transaction, so that the answer commits with what `create` made. */
@@ -38,7 +43,7 @@ export class Replays {
     if (earlier !== undefined) return earlier;
     const answer = create();
     const id = replayId(scope, idempotency);
-    this.#shelf.put(id, {
+    this.#collection.put(id, {
       at: this.#context.clock.now(),
       fingerprint: fingerprint(idempotency.request),
       sealedAnswer: this.#context.sealer.seal(JSON.stringify(answer), this.#owner(id)),
@@ -49,7 +54,7 @@ export class Replays {
   // oxlint-disable-next-line typescript/no-unnecessary-type-parameters -- `scope` fixes the type.
   #find<Answer>(scope: string, idempotency: Idempotency): Answer | undefined {
     const id = replayId(scope, idempotency);
-    const replay = this.#shelf.get(id);
+    const replay = this.#collection.get(id);
     if (!replay) return undefined;
     if (replay.fingerprint !== fingerprint(idempotency.request)) {
       throw new HoldlineError("conflict", "This Idempotency-Key was used with another request.");

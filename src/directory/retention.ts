@@ -1,7 +1,7 @@
 import type { Clock } from "../protocol/ports.ts";
 import { MINUTE_MS, roundUp } from "../protocol/time.ts";
 import type { Deadlines } from "../storage/deadlines.ts";
-import type { Shelf } from "./shelf.ts";
+import type { Collection } from "./collection.ts";
 
 export const RETENTION_DEADLINE = "retention";
 
@@ -9,7 +9,7 @@ export const RETENTION_DEADLINE = "retention";
 const BATCH = 100;
 
 export interface RetentionRule {
-  shelf: Pick<Shelf<unknown>, "lapsing">;
+  collection: Pick<Collection<unknown>, "lapsing">;
   rule: string;
   /** Asked at each sweep, so that a new policy applies to old records too. */
   ageMs(): number;
@@ -31,7 +31,7 @@ export class Retention {
   schedule(): void {
     const dueAt = Math.min(
       ...this.#rules.flatMap((rule) =>
-        rule.shelf.lapsing(rule.rule, 1).map(({ from }) => from + rule.ageMs()),
+        rule.collection.lapsing(rule.rule, 1).map(({ from }) => from + rule.ageMs()),
       ),
     );
     if (dueAt === Infinity) return;
@@ -44,7 +44,7 @@ export class Retention {
     this.#deadlines.clear(RETENTION_DEADLINE);
     for (const rule of this.#rules) {
       const cutoff = this.#clock.now() - rule.ageMs();
-      for (const { id, from } of rule.shelf.lapsing(rule.rule, BATCH)) {
+      for (const { id, from } of rule.collection.lapsing(rule.rule, BATCH)) {
         if (from <= cutoff) rule.drop(id);
       }
     }

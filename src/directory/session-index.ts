@@ -12,12 +12,12 @@ import { Counters, type Page, type SessionRecord } from "../protocol/directory-r
 import { SESSION_STATES } from "../protocol/events.ts";
 import type { Metadata } from "../protocol/identity.ts";
 import { HOUR_MS } from "../protocol/time.ts";
-import type { IndexParts } from "./index-parts.ts";
+import { type Indexing, mapPage, Collection } from "./collection.ts";
 import { sessionTally } from "./figures.ts";
+import type { IndexParts } from "./index-parts.ts";
 import { sessionNotices } from "./notices.ts";
 import type { RetentionRule } from "./retention.ts";
 import { NO_TOTALS } from "./rollups.ts";
-import { type Filing, mapPage, Shelf } from "./shelf.ts";
 import type { Counted } from "./tombstones.ts";
 
 const UNREPORTED = -1;
@@ -30,21 +30,26 @@ type Opening = Omit<SessionSummary, "revision" | "state" | "updatedAt" | "counte
 export class SessionIndex {
   readonly retention: RetentionRule[];
   readonly #parts: IndexParts;
-  readonly #shelf: Shelf<SessionSummary>;
+  readonly #collection: Collection<SessionSummary>;
 
   constructor(parts: IndexParts) {
-    const shelf = new Shelf(parts.context.sql, "session", filingOf);
+    const collection = new Collection(parts.context.sql, "session", indexingOf);
     this.#parts = parts;
-    this.#shelf = shelf;
+    this.#collection = collection;
     this.retention = [
       {
-        shelf,
+        collection,
         rule: "closed",
         ageMs: () => parts.controls.retentionMs(),
         drop: (id) => this.forget(id),
       },
       // No tombstone: if the object does exist, its first report should still list it.
-      { shelf, rule: "unreported", ageMs: () => UNREPORTED_MS, drop: (id) => this.#unlist(id) },
+      {
+        collection,
+        rule: "unreported",
+        ageMs: () => UNREPORTED_MS,
+        drop: (id) => this.#unlist(id),
+      },
     ];
   }
 
@@ -60,7 +65,7 @@ export class SessionIndex {
 
   report(report: SessionSummary): void {
     const { rollups, tombstones, webhooks } = this.#parts;
-    const before = this.#shelf.get(report.id);
+    const before = this.#collection.get(report.id);
     const counted = before ? countedFor(before) : tombstones.get(report.id);
     if (!counted && tombstones.outlived(report.closedAt ?? report.updatedAt)) return;
 
@@ -77,41 +82,41 @@ export class SessionIndex {
   }
 
   forget(id: string): void {
-    const session = this.#shelf.get(id);
+    const session = this.#collection.get(id);
     if (!session) return;
     this.#parts.tombstones.put(id, countedFor(session));
     this.#unlist(id);
   }
 
   find(id: string): SessionRecord | undefined {
-    const session = this.#shelf.get(id);
+    const session = this.#collection.get(id);
     return session && recordOf(session);
   }
 
   require(id: string): SessionRecord {
-    return recordOf(this.#shelf.require(id));
+    return recordOf(this.#collection.require(id));
   }
 
   page(query: SessionQuery): Page<SessionRecord> {
     const { state, userId, agent, taskId } = query;
     const facets = { state, userId, agent, taskId, metadata: metadataFacets(query.metadata) };
-    return mapPage(this.#shelf.page(facets, query), recordOf);
+    return mapPage(this.#collection.page(facets, query), recordOf);
   }
 
   openCounts(): Record<string, number> {
     const open = SESSION_STATES.filter((state) => state !== "closed");
-    return Object.fromEntries(open.map((state) => [state, this.#shelf.count("state", state)]));
+    return Object.fromEntries(open.map((state) => [state, this.#collection.count("state", state)]));
   }
 
   #list(before: SessionSummary | undefined, after: SessionSummary): void {
-    this.#shelf.put(after.id, after);
+    this.#collection.put(after.id, after);
     this.#parts.tasks.countSession(before, after);
     this.#parts.inbox.followSession(after);
   }
 
   #unlist(id: string): void {
-    const { taskId, userId, state } = this.#shelf.require(id);
-    this.#shelf.remove(id);
+    const { taskId, userId, state } = this.#collection.require(id);
+    this.#collection.remove(id);
     this.#parts.inbox.remove(id);
     this.#parts.tasks.unlist(taskId, state !== "closed");
     this.#parts.disown(taskId, userId);
@@ -127,7 +132,7 @@ function metadataFacets(metadata: Metadata = {}): string[] {
   return Object.entries(metadata).map(([key, value]) => JSON.stringify([key, String(value)]));
 }
 
-function filingOf(session: SessionSummary): Filing {
+function indexingOf(session: SessionSummary): Indexing {
   const { state, userId, agent, taskId, createdAt: at } = session;
   const facets = { userId, agent, taskId, metadata: metadataFacets(session.metadata) };
   if (state === "closed") {

@@ -6,10 +6,10 @@ import {
 import type { TaskQuery } from "../protocol/directory-operations.ts";
 import type { Page, TaskSummary } from "../protocol/directory-records.ts";
 import { isOpen } from "../protocol/ledger-api.ts";
+import { mapPage, Collection } from "./collection.ts";
 import type { Context } from "./context.ts";
 import { endedWell, taskStatus, taskTally } from "./figures.ts";
 import type { Rollups } from "./rollups.ts";
-import { mapPage, Shelf } from "./shelf.ts";
 
 const SUM_NAMES = [
   "listed",
@@ -40,32 +40,32 @@ interface Task {
 /** A task keeps running sums, so neither a report nor a list reads its sessions and actions. */
 export class Tasks {
   readonly #rollups: Rollups;
-  readonly #shelf: Shelf<Task>;
+  readonly #collection: Collection<Task>;
 
   constructor(context: Context, rollups: Rollups) {
     this.#rollups = rollups;
-    this.#shelf = new Shelf(context.sql, "task", (task) => ({
+    this.#collection = new Collection(context.sql, "task", (task) => ({
       at: task.createdAt,
       facets: { userId: task.userId, status: statusOf(task) },
     }));
   }
 
   traceId(id: string): string | undefined {
-    return this.#shelf.get(id)?.traceId;
+    return this.#collection.get(id)?.traceId;
   }
 
   summary(id: string): TaskSummary {
-    return summaryOf(this.#shelf.require(id));
+    return summaryOf(this.#collection.require(id));
   }
 
   list(query: TaskQuery): Page<TaskSummary> {
     const { userId, status } = query;
-    return mapPage(this.#shelf.page({ userId, status }, query), summaryOf);
+    return mapPage(this.#collection.page({ userId, status }, query), summaryOf);
   }
 
   countSession(before: SessionSummary | undefined, after: SessionSummary): void {
     const { id, taskId, createdAt } = after;
-    const stored = this.#shelf.get(taskId);
+    const stored = this.#collection.get(taskId);
     const task = moved(stored ?? newTask(taskId, after), sessionShare(before), sessionShare(after));
     const last = task.lastSession;
     const isLast = !last || last.id === id || (!before && createdAt >= last.createdAt);
@@ -76,7 +76,7 @@ export class Tasks {
   countAction(before: ActionSummary | undefined, after: ActionSummary): void {
     const counted = new Set(before?.taskIds);
     for (const id of new Set(after.taskIds)) {
-      const stored = this.#shelf.get(id);
+      const stored = this.#collection.get(id);
       const share = actionShare(counted.has(id) ? before : undefined);
       this.#save(stored, moved(stored ?? newTask(id, after), share, actionShare(after)));
     }
@@ -84,20 +84,20 @@ export class Tasks {
 
   /** One of its records has been dropped. The task keeps its cost, and goes with the last of them. */
   unlist(id: string, wasOpen: boolean): void {
-    const stored = this.#shelf.require(id);
+    const stored = this.#collection.require(id);
     const task = moved(stored, { listed: 1, open: Number(wasOpen) }, {});
     this.#save(stored, task);
-    if (task.sums.listed === 0) this.#shelf.remove(id);
+    if (task.sums.listed === 0) this.#collection.remove(id);
   }
 
   /** If the task is in the name of a user who has been forgotten, it passes to `heir()`. */
   disown(id: string, userId: string, heir: () => string): void {
-    const task = this.#shelf.get(id);
-    if (task?.userId === userId) this.#shelf.put(id, { ...task, userId: heir() });
+    const task = this.#collection.get(id);
+    if (task?.userId === userId) this.#collection.put(id, { ...task, userId: heir() });
   }
 
   #save(before: Task | undefined, after: Task): void {
-    this.#shelf.put(after.id, after);
+    this.#collection.put(after.id, after);
     const counted = before ? taskTally(statusOf(before)) : {};
     this.#rollups.recount(after.createdAt, counted, taskTally(statusOf(after)));
   }

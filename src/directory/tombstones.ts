@@ -1,8 +1,8 @@
 import { DAY_MS } from "../protocol/time.ts";
+import { Collection } from "./collection.ts";
 import type { Context } from "./context.ts";
 import type { Tally } from "./figures.ts";
 import type { RetentionRule } from "./retention.ts";
-import { Shelf } from "./shelf.ts";
 
 /** Twice as long as an outbox goes on resending. */
 const LIFETIME_MS = 14 * DAY_MS;
@@ -18,28 +18,28 @@ export interface Counted {
 export class Tombstones {
   readonly retention: RetentionRule;
   readonly #context: Context;
-  readonly #shelf: Shelf<{ counted: Counted; at: number }>;
+  readonly #collection: Collection<{ counted: Counted; at: number }>;
 
   constructor(context: Context) {
     this.#context = context;
-    this.#shelf = new Shelf(context.sql, "tombstone", ({ at }) => ({
+    this.#collection = new Collection(context.sql, "tombstone", ({ at }) => ({
       at,
       lapse: { rule: "kept", from: at },
     }));
     this.retention = {
-      shelf: this.#shelf,
+      collection: this.#collection,
       rule: "kept",
       ageMs: () => LIFETIME_MS,
-      drop: (id) => this.#shelf.remove(id),
+      drop: (id) => this.#collection.remove(id),
     };
   }
 
   get(id: string): Counted | undefined {
-    return this.#shelf.get(id)?.counted;
+    return this.#collection.get(id)?.counted;
   }
 
   put(id: string, counted: Counted): void {
-    this.#shelf.put(id, { counted, at: this.#context.clock.now() });
+    this.#collection.put(id, { counted, at: this.#context.clock.now() });
   }
 
   /** An unknown record from so long ago may have had a tombstone that is gone. */

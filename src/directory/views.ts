@@ -14,8 +14,8 @@ import type {
 } from "../protocol/directory-records.ts";
 import { HoldlineError } from "../protocol/errors.ts";
 import { MINUTE_MS } from "../protocol/time.ts";
+import { mapPage } from "./collection.ts";
 import type { Parts } from "./parts.ts";
-import { mapPage } from "./shelf.ts";
 
 const TASK_RECORDS = 200;
 const ERASURE_BATCH = 50;

@@ -14,7 +14,7 @@ import { Outbox } from "../storage/outbox.ts";
 import { type Audit, SYSTEM } from "./audit.ts";
 import type { Context } from "./context.ts";
 import type { Notice } from "./notices.ts";
-import { post } from "./post.ts";
+import { postJson } from "./post-json.ts";
 import { Setting } from "./setting.ts";
 
 const MAX_ENDPOINTS = 10;
@@ -124,7 +124,7 @@ export class Webhooks {
       "webhook-timestamp": String(Math.floor(now / SECOND_MS)),
       "webhook-signature": new Webhook(secret).sign(messageId, new Date(now), body),
     };
-    return post(this.#context, url, { json: body, headers, timeoutMs: TIMEOUT_MS });
+    return postJson(this.#context, url, { json: body, headers, timeoutMs: TIMEOUT_MS });
   }
 
   #endpoints(): Endpoint[] {

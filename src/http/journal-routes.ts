@@ -16,7 +16,7 @@ const Event = z
   .object({ seq: z.int(), at: z.number(), type: z.string() })
   .meta({ id: "Event", description: "Its other fields depend on its type." });
 
-const Line = z.object({
+const TranscriptLine = z.object({
   at: z.number(),
   turn: z.int(),
   role: z.enum(["user", "agent", "operator"]),
@@ -24,15 +24,15 @@ const Line = z.object({
   text: z.string(),
   interrupted: z.boolean().optional(),
 });
-type Line = z.infer<typeof Line>;
+type TranscriptLine = z.infer<typeof TranscriptLine>;
 
 function readPage({ services, tenant, id }: TenantCall, after: number, waitMs = 0) {
   return services.session(tenant, id).events({ after, limit: MAX_PAGE, waitMs });
 }
 
-async function transcriptOf(call: TenantCall): Promise<Line[]> {
-  const lines: Line[] = [];
-  const latest = new Map<string, Line>();
+async function transcriptOf(call: TenantCall): Promise<TranscriptLine[]> {
+  const lines: TranscriptLine[] = [];
+  const latest = new Map<string, TranscriptLine>();
   let page: EventPage | undefined;
   do {
     page = await readPage(call, page?.cursor ?? 0);
@@ -53,7 +53,7 @@ async function transcriptOf(call: TenantCall): Promise<Line[]> {
 }
 
 /** Later lines are indented, so that nothing said can pass for another speaker's line. */
-function asText({ at, role, name, text }: Line): string {
+function asText({ at, role, name, text }: TranscriptLine): string {
   const speaker = name === undefined ? role : `${role} (${name})`;
   const line = `${new Date(at).toISOString()} ${speaker}: ${text}`;
   const parts = line.split(/\r\n?|[\n\v\f\u0085\u2028\u2029]/);
@@ -123,7 +123,7 @@ export const journalRoutes = [
     summary: "Export what was said, as JSON or plain text.",
     access: ["read"],
     query: z.object({ format: z.enum(["json", "text"]).default("json") }),
-    returns: z.object({ lines: z.array(Line) }),
+    returns: z.object({ lines: z.array(TranscriptLine) }),
     async handle(call) {
       const lines = await transcriptOf(call);
       if (call.query.format === "json") return { lines };

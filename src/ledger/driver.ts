@@ -6,12 +6,12 @@
 import { isOpen } from "../protocol/ledger-api.ts";
 import type { Clock } from "../protocol/ports.ts";
 import { type AppCode, type Finding, INTERRUPTED, type Job, type Outcome } from "./app-code.ts";
-import type { Books } from "./books.ts";
-import { askDirectory, type Clearance, later, NOT_ALLOWED, refused } from "./clearance.ts";
+import { askDirectory, type Authorization, later, NOT_ALLOWED, refused } from "./authorization.ts";
 import { type Entry, isBeingUndone, type Moment } from "./entry.ts";
 import * as lifecycle from "./lifecycle.ts";
 import type { LedgerPorts } from "./ports.ts";
 import { spanOf, type Stretch } from "./reports.ts";
+import type { Repository } from "./repository.ts";
 import { deletedAt, dueAt, scrub } from "./retention.ts";
 import { waitsItsTurn } from "./workflow.ts";
 
@@ -20,27 +20,27 @@ const CHANGED = "The action was changed or removed after this request was made."
 export class Driver {
   readonly #clock: Clock;
   readonly #ports: LedgerPorts;
-  readonly #books: Books;
+  readonly #repository: Repository;
   readonly #code: AppCode;
   readonly #busy = new Set<string>();
 
-  constructor(clock: Clock, ports: LedgerPorts, books: Books, code: AppCode) {
+  constructor(clock: Clock, ports: LedgerPorts, repository: Repository, code: AppCode) {
     this.#clock = clock;
     this.#ports = ports;
-    this.#books = books;
+    this.#repository = repository;
     this.#code = code;
   }
 
   /** Starts whatever is due, and waits for none of it. */
   drive(): void {
-    for (const id of this.#books.store.due(this.#clock.now())) {
+    for (const id of this.#repository.store.due(this.#clock.now())) {
       if (!this.#busy.has(id)) this.#occupy(id, () => this.#step(id));
     }
   }
 
   /** For a new instance: an attempt that it finds in flight will never report back. */
   recover(): void {
-    for (const entry of this.#books.store.active()) {
+    for (const entry of this.#repository.store.active()) {
       if (isInFlight(entry) && !this.#busy.has(entry.id)) this.#end(entry, INTERRUPTED);
     }
     this.drive();
@@ -52,21 +52,25 @@ export class Driver {
   }
 
   /** For a job that `authorize` has just allowed. */
-  askDirectory(job: Job): Promise<Clearance> {
+  askDirectory(job: Job): Promise<Authorization> {
     return askDirectory(this.#clock, this.#ports, job, "effect");
   }
 
   /** Call inside the transaction. True if an attempt has begun, and must be sent. */
-  begin(entry: Entry, clearance: Clearance, at: Moment): boolean {
-    const active = this.#books.store.active();
+  begin(entry: Entry, authorization: Authorization, at: Moment): boolean {
+    const active = this.#repository.store.active();
     const held = entry.undo ? waitsItsTurn(entry, active) : active.some(isBeingUndone);
-    const waits = held && clearance.verdict === "clear";
-    return lifecycle.cleared(entry, waits ? later("Another step is being undone.") : clearance, at);
+    const waits = held && authorization.verdict === "allowed";
+    return lifecycle.applyAuthorization(
+      entry,
+      waits ? later("Another step is being undone.") : authorization,
+      at,
+    );
   }
 
   #occupy(id: string, work: () => Promise<unknown>): void {
     this.#busy.add(id);
-    this.#books.guard(async () => {
+    this.#repository.guard(async () => {
       try {
         await work();
       } finally {
@@ -77,19 +81,20 @@ export class Driver {
   }
 
   async #step(id: string): Promise<unknown> {
-    const entry = this.#books.store.entry(id);
+    const entry = this.#repository.store.entry(id);
     const now = this.#clock.now();
     if (!entry || (dueAt(entry) ?? Infinity) > now) return undefined;
     if (isInFlight(entry)) return this.#end(entry, INTERRUPTED);
     if (entry.status === "awaiting_approval") {
       const reason = "Nobody approved it in time.";
-      return this.#books.amend(entry, (it) => lifecycle.drop(it, "expired", reason, now));
+      return this.#repository.amend(entry, (it) => lifecycle.drop(it, "expired", reason, now));
     }
     if (!isOpen(entry.status)) {
       return (entry.auditAt ?? Infinity) <= now ? this.#audit(entry) : this.#retire(entry, now);
     }
     const job = await this.#code.jobOf(entry);
-    if (!job) return this.#books.amend(entry, (it, at) => lifecycle.giveUp(it, CHANGED, at.now));
+    if (!job)
+      return this.#repository.amend(entry, (it, at) => lifecycle.giveUp(it, CHANGED, at.now));
     if (entry.status === "pending") {
       return this.#look(entry, job, (it, finding, at) => lifecycle.polled(it, finding, at.now));
     }
@@ -100,14 +105,14 @@ export class Driver {
   }
 
   async #attempt(entry: Entry, job: Job): Promise<void> {
-    const clearance = await (entry.undo
+    const authorization = await (entry.undo
       ? askDirectory(this.#clock, this.#ports, job, "undo")
       : this.#authorizeAgain(job));
-    const begun = this.#books.amend(entry, (it, at) => this.begin(it, clearance, at));
+    const begun = this.#repository.amend(entry, (it, at) => this.begin(it, authorization, at));
     if (begun && isInFlight(begun)) await this.#send(begun, job);
   }
 
-  async #authorizeAgain(job: Job): Promise<Clearance> {
+  async #authorizeAgain(job: Job): Promise<Authorization> {
     const allowed = await this.#code.authorize(job);
     if (allowed === true) return this.askDirectory(job);
     if (allowed === false) return refused(NOT_ALLOWED);
@@ -116,13 +121,13 @@ export class Driver {
 
   async #send(entry: Entry, job: Job): Promise<void> {
     if (entry.undo) return void this.#end(entry, await this.#code.compensate(job, entry));
-    const late = (outcome: Outcome) => this.#books.guard(() => this.#endLate(entry, outcome));
+    const late = (outcome: Outcome) => this.#repository.guard(() => this.#endLate(entry, outcome));
     const outcome = await this.#code.run(job, entry, late);
     if (!this.#end(entry, outcome)) this.#endLate(entry, outcome);
   }
 
   #end(sent: Entry, outcome: Outcome): Entry | undefined {
-    return this.#books.amend(sent, (entry, at) => {
+    return this.#repository.amend(sent, (entry, at) => {
       const kind = entry.undo ? "compensation" : "attempt";
       const { count, deadline } = entry.undo ?? entry.attempts;
       this.#trace(entry, kind, count, deadline - entry.terms.timeoutMs, outcome);
@@ -132,9 +137,9 @@ export class Driver {
   }
 
   #endLate(sent: Entry, outcome: Outcome): void {
-    const current = this.#books.store.entry(sent.id);
+    const current = this.#repository.store.entry(sent.id);
     if (!current) return;
-    this.#books.amend(current, (entry, { now }) =>
+    this.#repository.amend(current, (entry, { now }) =>
       lifecycle.attemptedLate(entry, sent.attempts.count, outcome, now),
     );
   }
@@ -147,7 +152,7 @@ export class Driver {
     const startedAt = this.#clock.now();
     const finding: Finding = job ? await this.#code.lookup(job, entry) : { kind: "unable" };
     let result: Result | undefined;
-    this.#books.amend(entry, (it, at) => {
+    this.#repository.amend(entry, (it, at) => {
       if (finding.kind !== "unable") this.#trace(it, "lookup", it.revision, startedAt, finding);
       result = learn(it, finding, at);
     });
@@ -160,12 +165,12 @@ export class Driver {
   }
 
   #retire(entry: Entry, now: number): void {
-    this.#books.write(() => {
+    this.#repository.write(() => {
       if (entry.request) {
         scrub(entry);
-        this.#books.save(entry);
+        this.#repository.save(entry);
       }
-      if (now >= deletedAt(entry)) this.#books.store.delete(entry.id);
+      if (now >= deletedAt(entry)) this.#repository.store.delete(entry.id);
     });
   }
 
@@ -178,7 +183,7 @@ export class Driver {
   ): void {
     const ending = { outcome: news.kind, error: "code" in news ? news.code : undefined };
     const endedAt = this.#clock.now();
-    this.#books.trace(spanOf(entry, { kind, number, startedAt, endedAt, ...ending }));
+    this.#repository.trace(spanOf(entry, { kind, number, startedAt, endedAt, ...ending }));
   }
 }
 

@@ -13,8 +13,7 @@ import { type ActionRequest, GRANT_LIFETIME_MS, type Grant } from "../protocol/l
 import { PolicyRules } from "../protocol/policy.ts";
 import type { Clock, Random } from "../protocol/ports.ts";
 import type { AppCode, Job } from "./app-code.ts";
-import type { Books } from "./books.ts";
-import { type Clearance, NOT_ALLOWED } from "./clearance.ts";
+import { type Authorization, NOT_ALLOWED } from "./authorization.ts";
 import type { Driver } from "./driver.ts";
 import {
   type Entry,
@@ -27,6 +26,7 @@ import {
   termsOf,
   userKey,
 } from "./entry.ts";
+import type { Repository } from "./repository.ts";
 
 const DEFAULT_RETENTION_DAYS = PolicyRules.parse({}).retentionDays;
 /** Crockford's Base32, which leaves out the letters that are mistaken for others. */
@@ -35,14 +35,14 @@ const REFERENCE_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 export class Intake {
   readonly #clock: Clock;
   readonly #app: App;
-  readonly #books: Books;
+  readonly #repository: Repository;
   readonly #code: AppCode;
   readonly #driver: Driver;
 
-  constructor(clock: Clock, app: App, books: Books, code: AppCode, driver: Driver) {
+  constructor(clock: Clock, app: App, repository: Repository, code: AppCode, driver: Driver) {
     this.#clock = clock;
     this.#app = app;
-    this.#books = books;
+    this.#repository = repository;
     this.#code = code;
     this.#driver = driver;
   }
@@ -53,12 +53,13 @@ export class Intake {
     const job = await this.#check(request).catch((error: unknown) => toolFailure(error).message);
     // Asking now lets the intent and the first attempt share one commit.
     const isNew = typeof job !== "string" && !this.#holder(job, this.#clock.now());
-    const clearance = isNew ? await this.#driver.askDirectory(job) : undefined;
+    const authorization = isNew ? await this.#driver.askDirectory(job) : undefined;
 
     // A tombstone lasts only as long as the grant.
-    if (this.#books.store.call(grant) || this.#clock.now() >= grant.expiresAt) return;
-    if (typeof job === "string") return this.#books.write(() => this.#refuse(grant, "denied", job));
-    const begun = this.#books.write((at) => this.#record(request, job, clearance, at));
+    if (this.#repository.store.call(grant) || this.#clock.now() >= grant.expiresAt) return;
+    if (typeof job === "string")
+      return this.#repository.write(() => this.#refuse(grant, "denied", job));
+    const begun = this.#repository.write((at) => this.#record(request, job, authorization, at));
     if (begun) this.#driver.send(begun, job);
   }
 
@@ -86,8 +87,8 @@ export class Intake {
   }
 
   /** Returns the entry if an attempt has begun. */
-  #record(request: ActionRequest, job: Job, clearance: Clearance | undefined, at: Moment) {
-    const { store } = this.#books;
+  #record(request: ActionRequest, job: Job, authorization: Authorization | undefined, at: Moment) {
+    const { store } = this.#repository;
     const { grant, action } = job;
     const { sessionId, callId } = grant;
     const user = userKey(grant.userId);
@@ -110,8 +111,8 @@ export class Intake {
     if (!entry.sessionIds.includes(sessionId)) entry.sessionIds.push(sessionId);
     if (!entry.taskIds.includes(grant.taskId)) entry.taskIds.push(grant.taskId);
     entry.askedUntil = Math.max(entry.askedUntil, grant.sessionEndsBy);
-    const begun = !holder && clearance && this.#driver.begin(entry, clearance, at);
-    this.#books.save(entry);
+    const begun = !holder && authorization && this.#driver.begin(entry, authorization, at);
+    this.#repository.save(entry);
     return begun ? entry : undefined;
   }
 
@@ -119,11 +120,11 @@ export class Intake {
     const { sessionId, callId } = grant;
     // A repeat that is still on its way may carry a newer grant.
     const expiresAt = grant.expiresAt + GRANT_LIFETIME_MS;
-    this.#books.store.putCall({ sessionId, callId, fate, reason, expiresAt });
+    this.#repository.store.putCall({ sessionId, callId, fate, reason, expiresAt });
   }
 
   #holders({ action }: Job): Entry[] {
-    return this.#books.store.active().filter((it) => it.step === action.step && holdsStep(it));
+    return this.#repository.store.active().filter((it) => it.step === action.step && holdsStep(it));
   }
 
   #holder(job: Job, now: number): Entry | undefined {
@@ -131,14 +132,14 @@ export class Intake {
   }
 
   #newGeneration({ address, args }: ActionRequest, job: Job, { now, random }: Moment): Entry {
-    for (const expired of this.#holders(job)) this.#books.save({ ...expired, released: true });
+    for (const expired of this.#holders(job)) this.#repository.save({ ...expired, released: true });
     const { action, grant } = job;
     return {
       id: newReference(random),
       address,
       action: action.name,
       step: action.step,
-      generation: this.#books.store.nextGeneration(action.step),
+      generation: this.#repository.store.nextGeneration(action.step),
       fingerprint: grant.fingerprint,
       owner: userKey(grant.userId),
       terms: termsOf(action),

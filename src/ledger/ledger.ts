@@ -13,13 +13,13 @@ import type * as Operations from "../protocol/ledger-operations.ts";
 import type { Clock, Runtime } from "../protocol/ports.ts";
 import { Waiters } from "../protocol/waiters.ts";
 import { AppCode } from "./app-code.ts";
-import { Books } from "./books.ts";
 import * as decisions from "./decisions.ts";
 import { Driver } from "./driver.ts";
 import { type Entry, note, userKey } from "./entry.ts";
 import { Intake } from "./intake.ts";
 import type { LedgerPorts } from "./ports.ts";
 import { receiptOf } from "./reports.ts";
+import { Repository } from "./repository.ts";
 import { closeSession, escalateLeftovers, sweepOrphans, withdraw } from "./requesters.ts";
 
 export type { LedgerPorts };
@@ -27,7 +27,7 @@ export type { LedgerPorts };
 export class Ledger implements Operations.LedgerApi {
   readonly #clock: Clock;
   readonly #ports: LedgerPorts;
-  readonly #books: Books;
+  readonly #repository: Repository;
   readonly #driver: Driver;
   readonly #intake: Intake;
   readonly #waiters: Waiters;
@@ -38,17 +38,17 @@ export class Ledger implements Operations.LedgerApi {
     this.#clock = clock;
     this.#ports = ports;
     this.#waiters = new Waiters(clock);
-    this.#books = new Books(runtime, ports, () => {
+    this.#repository = new Repository(runtime, ports, () => {
       this.#waiters.notify();
       this.#driver.drive();
     });
-    this.#driver = new Driver(clock, ports, this.#books, code);
-    this.#intake = new Intake(clock, ports.app, this.#books, code, this.#driver);
-    void Promise.resolve().then(() => this.#books.guard(() => this.#driver.recover()));
+    this.#driver = new Driver(clock, ports, this.#repository, code);
+    this.#intake = new Intake(clock, ports.app, this.#repository, code, this.#driver);
+    void Promise.resolve().then(() => this.#repository.guard(() => this.#driver.recover()));
   }
 
   async request(request: ActionRequest): Promise<Receipt> {
-    const { store } = this.#books;
+    const { store } = this.#repository;
     const { grant } = request;
     const answerBy = this.#clock.now() + WAITING_CALL_MS;
     if (this.#clock.now() >= grant.expiresAt && store.call(grant)) {
@@ -64,12 +64,12 @@ export class Ledger implements Operations.LedgerApi {
   }
 
   async withdraw(withdrawal: Withdrawal): Promise<Receipt> {
-    this.#books.write(({ now }) => withdraw(this.#books, withdrawal, now));
-    return receiptOf(this.#books.store, withdrawal, withdrawal.action);
+    this.#repository.write(({ now }) => withdraw(this.#repository, withdrawal, now));
+    return receiptOf(this.#repository.store, withdrawal, withdrawal.action);
   }
 
   async confirm(decision: CallerDecision): Promise<void> {
-    const call = this.#books.store.call(decision);
+    const call = this.#repository.store.call(decision);
     if (call?.fate !== "attached" || call.user !== userKey(decision.userId)) {
       throw new HoldlineError("forbidden", "This caller has no such approval to give.");
     }
@@ -79,26 +79,26 @@ export class Ledger implements Operations.LedgerApi {
   }
 
   async hasTakenOver(sessionId: string): Promise<boolean> {
-    return Boolean(this.#books.store.session(sessionId)?.closed);
+    return Boolean(this.#repository.store.session(sessionId)?.closed);
   }
 
   async wake({ sessionId }: Handover): Promise<void> {
-    this.#books.write(({ now }) => closeSession(this.#books, sessionId, now));
+    this.#repository.write(({ now }) => closeSession(this.#repository, sessionId, now));
   }
 
   async deadLetter({ sessionId }: Handover): Promise<void> {
-    this.#books.write(({ now }) => {
-      closeSession(this.#books, sessionId, now);
-      escalateLeftovers(this.#books, sessionId, now);
+    this.#repository.write(({ now }) => {
+      closeSession(this.#repository, sessionId, now);
+      escalateLeftovers(this.#repository, sessionId, now);
     });
   }
 
   alarm(): Promise<void> {
-    return this.#books.alarm(({ now }) => sweepOrphans(this.#books, now));
+    return this.#repository.alarm(({ now }) => sweepOrphans(this.#repository, now));
   }
 
   async inspect(): Promise<Operations.LedgerView> {
-    return this.#books.view();
+    return this.#repository.view();
   }
 
   async decide(decision: Operations.OperatorDecision): Promise<ActionSummary> {
@@ -128,7 +128,7 @@ export class Ledger implements Operations.LedgerApi {
   }
 
   async erase(erasure: Operations.Erasure): Promise<void> {
-    const { store } = this.#books;
+    const { store } = this.#repository;
     const concerns = (entry: Entry) => {
       if ("sessionId" in erasure) return entry.sessionIds.includes(erasure.sessionId);
       const user = userKey(erasure.userId);
@@ -137,24 +137,24 @@ export class Ledger implements Operations.LedgerApi {
     };
     const entries = store.all().filter((entry) => !entry.eraseWanted && concerns(entry));
     if (entries.length === 0) return;
-    this.#books.write(({ now }) => {
+    this.#repository.write(({ now }) => {
       for (const entry of entries) {
         note(entry, now, "erased", "", erasure.by);
-        this.#books.save({ ...entry, eraseWanted: true });
+        this.#repository.save({ ...entry, eraseWanted: true });
       }
     });
   }
 
   /** A session's end moves when a handoff gives it another budget. */
   #extendSession({ grant }: ActionRequest): void {
-    const { store } = this.#books;
+    const { store } = this.#repository;
     const session = store.session(grant.sessionId);
     if (!session || session.closed || session.expiresAt >= grant.sessionEndsBy) return;
-    this.#books.write(() => store.putSession(grant.sessionId, false, grant.sessionEndsBy));
+    this.#repository.write(() => store.putSession(grant.sessionId, false, grant.sessionEndsBy));
   }
 
   async #awaitNews({ grant, seen }: ActionRequest, answerBy: number): Promise<Receipt> {
-    const read = () => receiptOf(this.#books.store, grant, grant.tool);
+    const read = () => receiptOf(this.#repository.store, grant, grant.tool);
     // Kept from the commit that made it news, since the driver may move on before this call does.
     let news: Receipt | undefined;
     await this.#waiters.until(() => {
@@ -171,17 +171,19 @@ export class Ledger implements Operations.LedgerApi {
       note(entry, now, "operator", detail, act.by);
       return change(entry, now);
     });
-    return this.#books.summary(changed);
+    return this.#repository.summary(changed);
   }
 
   #change(id: string, change: Change): Entry {
     const find = () => {
-      const entry = this.#books.store.entry(id);
+      const entry = this.#repository.store.entry(id);
       if (entry) return entry;
       throw new HoldlineError("not_found", "There is no such action, or retention has removed it.");
     };
     const entry = find();
-    this.#books.write(({ now }) => change(entry, now) === false || this.#books.save(entry));
+    this.#repository.write(
+      ({ now }) => change(entry, now) === false || this.#repository.save(entry),
+    );
     return find();
   }
 }

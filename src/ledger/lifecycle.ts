@@ -26,7 +26,7 @@ import type { ActionStatus } from "../protocol/ledger-api.ts";
 import type { Json } from "../protocol/ports.ts";
 import { backoffMs, HOUR_MS, MINUTE_MS, SECOND_MS } from "../protocol/time.ts";
 import type { Finding, Outcome } from "./app-code.ts";
-import type { Clearance } from "./clearance.ts";
+import type { Authorization } from "./authorization.ts";
 import {
   type Attempts,
   type Entry,
@@ -107,16 +107,20 @@ function conclude(entry: Entry, status: ActionStatus, now: number, reason?: stri
 }
 
 /** Acts on the policy, the brake and `authorize`. True if an attempt has begun, and must be sent. */
-export function cleared(entry: Entry, clearance: Clearance, at: Moment): boolean {
+export function applyAuthorization(
+  entry: Entry,
+  authorization: Authorization,
+  at: Moment,
+): boolean {
   const { now } = at;
-  entry.retentionDays = clearance.retentionDays ?? entry.retentionDays;
-  if (clearance.verdict !== "clear") {
-    if (clearance.verdict === "later") stall(entry, clearance.reason, at);
-    else giveUp(entry, clearance.reason, now);
+  entry.retentionDays = authorization.retentionDays ?? entry.retentionDays;
+  if (authorization.verdict !== "allowed") {
+    if (authorization.verdict === "later") stall(entry, authorization.reason, at);
+    else giveUp(entry, authorization.reason, now);
     return false;
   }
   if (entry.undo) return beginUndo(entry, entry.undo, now);
-  const missing = clearance.approvers.find(
+  const missing = authorization.approvers.find(
     (by) => !entry.approvals.some((given) => given.by === by && given.status === "approved"),
   );
   if (entry.status === "waiting" && missing) {

@@ -16,7 +16,7 @@ const MAX_IN_FLIGHT = 32;
 /** About a week at the longest wait. */
 const MAX_ATTEMPTS = 2500;
 
-interface Courier<Message> {
+interface Sender<Message> {
   /** Resolves true once the receiver has taken the message on. It may be asked twice. */
   deliver(message: Message): Promise<boolean>;
   /** The wait after `attempts` failures, or undefined to give up. */
@@ -33,13 +33,13 @@ interface OutboxEntry {
 export class Outbox<Message> {
   readonly #runtime: Runtime;
   readonly #deadlines: Deadlines;
-  readonly #courier: Courier<Message>;
+  readonly #sender: Sender<Message>;
   readonly #inFlight = new Set<string>();
 
-  constructor(runtime: Runtime, deadlines: Deadlines, courier: Courier<Message>) {
+  constructor(runtime: Runtime, deadlines: Deadlines, sender: Sender<Message>) {
     this.#runtime = runtime;
     this.#deadlines = deadlines;
-    this.#courier = courier;
+    this.#sender = sender;
   }
 
   /** Call inside the transaction, and `flush` after it. Replaces an unsent message of that key. */
@@ -75,7 +75,7 @@ export class Outbox<Message> {
     const { sql, clock, log } = this.#runtime;
     const message = JSON.parse(stored) as Message;
     this.#inFlight.add(key);
-    const delivery = Promise.resolve().then(() => this.#courier.deliver(message));
+    const delivery = Promise.resolve().then(() => this.#sender.deliver(message));
     const taken = await withDeadline(clock, DELIVERY_TIMEOUT_MS, delivery).catch(() => false);
     this.#inFlight.delete(key);
 
@@ -92,7 +92,7 @@ export class Outbox<Message> {
   }
 
   #retryMs(attempts: number, message: Message): number | undefined {
-    if (this.#courier.retryMs) return this.#courier.retryMs(attempts, message);
+    if (this.#sender.retryMs) return this.#sender.retryMs(attempts, message);
     if (attempts >= MAX_ATTEMPTS) return undefined;
     return backoffMs(this.#runtime.random, attempts - 1, SECOND_MS, 5 * MINUTE_MS);
   }

@@ -11,8 +11,8 @@ import type { ActionRecord, Page } from "../../src/protocol/directory-records.ts
 import type { Handover } from "../../src/protocol/ledger-api.ts";
 import { Caller } from "../../src/testing/drills/caller.ts";
 import { eventually } from "../../src/testing/drills/eventually.ts";
-import { Network, type Passage } from "../../src/testing/drills/network.ts";
-import { puppet } from "../../src/testing/kit/puppet.ts";
+import { Network, type Exchange } from "../../src/testing/drills/network.ts";
+import { commandScript } from "../../src/testing/kit/command-script.ts";
 import { type CreatedSession, type Stack, startStack } from "../../src/testing/stack.ts";
 import { FAST } from "./example.ts";
 
@@ -43,7 +43,7 @@ export async function startRig() {
     setup,
     proxy: await network.listen(),
     env: { HOLDLINE_QUOTA: "direct" },
-    simulator: { ...FAST, script: puppet },
+    simulator: { ...FAST, script: commandScript },
   });
   afterAll(async () => {
     await stack.stop();
@@ -54,9 +54,9 @@ export async function startRig() {
   const orders = new Map<string, Order>();
   network.intercept(
     ({ url }) => url.host === "queue.invalid",
-    (passage) => {
-      const message = JSON.parse(passage.body.toString()) as Message;
-      passage.reply(200, orders.get(message.address.object)?.onQueue(message));
+    (exchange) => {
+      const message = JSON.parse(exchange.body.toString()) as Message;
+      exchange.reply(200, orders.get(message.address.object)?.onQueue(message));
     },
   );
 
@@ -82,10 +82,10 @@ interface Rig {
 export class Order {
   readonly id = `o${randomUUID().slice(0, 8)}`;
   /** The writes that Holdline has sent for it, whatever became of them. */
-  readonly writes: Passage[] = [];
+  readonly writes: Exchange[] = [];
   onQueue: (message: Message) => QueueFate = () => "deliver";
   readonly #rig: Rig;
-  readonly #waiting: { method: string; take(passage: Passage): void }[] = [];
+  readonly #waiting: { method: string; take(exchange: Exchange): void }[] = [];
 
   constructor(rig: Rig) {
     this.#rig = rig;
@@ -97,11 +97,11 @@ export class Order {
     });
     rig.network.intercept(
       ({ url, body }) => url.pathname.includes(this.id) || body.includes(this.id),
-      (passage) => {
-        if (passage.method === "POST") this.writes.push(passage);
-        const index = this.#waiting.findIndex(({ method }) => method === passage.method);
-        if (index === -1) void passage.pass();
-        else this.#waiting.splice(index, 1)[0]!.take(passage);
+      (exchange) => {
+        if (exchange.method === "POST") this.writes.push(exchange);
+        const index = this.#waiting.findIndex(({ method }) => method === exchange.method);
+        if (index === -1) void exchange.pass();
+        else this.#waiting.splice(index, 1)[0]!.take(exchange);
       },
     );
   }
@@ -111,7 +111,7 @@ export class Order {
   }
 
   /** Stops the next request about this order: a write, or with GET its `authorize`. */
-  stopNext(method = "POST"): Promise<Passage> {
+  stopNext(method = "POST"): Promise<Exchange> {
     return new Promise((take) => this.#waiting.push({ method, take }));
   }
 

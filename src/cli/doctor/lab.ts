@@ -30,9 +30,9 @@ const SETUP = {
   options: {},
 };
 
-type Heard<Type extends LinkEvent["type"]> = Extract<LinkEvent, { type: Type }>;
+type LinkEventOf<Type extends LinkEvent["type"]> = Extract<LinkEvent, { type: Type }>;
 
-export class Line {
+export class ScriptedConnection {
   readonly link: ModelLink;
   readonly #events: LinkEvent[] = [];
   readonly #timer: Timer;
@@ -52,8 +52,8 @@ export class Line {
     return this.all("failed")[0]?.failure;
   }
 
-  all<Type extends LinkEvent["type"]>(type: Type): Heard<Type>[] {
-    return this.#events.filter((event): event is Heard<Type> => event.type === type);
+  all<Type extends LinkEvent["type"]>(type: Type): LinkEventOf<Type>[] {
+    return this.#events.filter((event): event is LinkEventOf<Type> => event.type === type);
   }
 
   /** The next event of this type, or undefined if none comes in time or the link fails. */
@@ -70,10 +70,10 @@ export class Line {
     const index = find();
     if (index < 0) return undefined;
     this.#cursor = index + 1;
-    return this.#events[index] as Heard<Type>;
+    return this.#events[index] as LinkEventOf<Type>;
   }
 
-  async expect<Type extends LinkEvent["type"]>(type: Type): Promise<Heard<Type>> {
+  async expect<Type extends LinkEvent["type"]>(type: Type): Promise<LinkEventOf<Type>> {
     const event = await this.next(type);
     if (event) return event;
     throw new LinkError(this.failure ?? unavailable(`Gemini sent no ${type} in time.`));
@@ -110,7 +110,7 @@ export class Lab {
   readonly #gateway: ModelGateway;
   readonly #clock: Clock;
   readonly #model: string;
-  readonly #lines: Line[] = [];
+  readonly #connections: ScriptedConnection[] = [];
 
   constructor(gateway: ModelGateway, clock: Clock, model: string) {
     this.#gateway = gateway;
@@ -119,41 +119,45 @@ export class Lab {
   }
 
   /** A new session, in place of any that is open. */
-  async open(start: LinkSetup["start"] = { history: [] }): Promise<Line> {
+  async open(start: LinkSetup["start"] = { history: [] }): Promise<ScriptedConnection> {
     this.close();
     await sleep(this.#clock, PAUSE_MS);
-    const line = this.#dial(start);
-    await line.expect("ready");
-    return line;
+    const connection = this.#dial(start);
+    await connection.expect("ready");
+    return connection;
   }
 
   /** One try, with other connections left as they are. Undefined if it is refused. */
-  async join(handle: string): Promise<Line | undefined> {
-    const line = this.#dial({ handle });
-    if (await line.next("ready")) return line;
+  async join(handle: string): Promise<ScriptedConnection | undefined> {
+    const connection = this.#dial({ handle });
+    if (await connection.next("ready")) return connection;
     // A refusal for want of quota says nothing about handles.
-    if (line.failure?.next === "wait") throw new LinkError(line.failure);
+    if (connection.failure?.next === "wait") throw new LinkError(connection.failure);
     return undefined;
   }
 
   /** As a call does it: every connection is closed first, and a refusal is tried again. */
-  async resume(handle: string): Promise<Line | undefined> {
+  async resume(handle: string): Promise<ScriptedConnection | undefined> {
     for (const pauseMs of RESUME_PAUSES_MS) {
       this.close();
       await sleep(this.#clock, pauseMs);
-      const line = await this.join(handle);
-      if (line) return line;
+      const connection = await this.join(handle);
+      if (connection) return connection;
     }
     return undefined;
   }
 
   close(): void {
-    for (const { link } of this.#lines.splice(0)) link.close();
+    for (const { link } of this.#connections.splice(0)) link.close();
   }
 
-  #dial(start: LinkSetup["start"]): Line {
-    const line = new Line(this.#gateway, this.#clock, { ...SETUP, model: this.#model, start });
-    this.#lines.push(line);
-    return line;
+  #dial(start: LinkSetup["start"]): ScriptedConnection {
+    const connection = new ScriptedConnection(this.#gateway, this.#clock, {
+      ...SETUP,
+      model: this.#model,
+      start,
+    });
+    this.#connections.push(connection);
+    return connection;
   }
 }

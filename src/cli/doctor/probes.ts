@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { floatToPcm, INPUT_RATE, OUTPUT_RATE, pcmToFloat } from "../../audio/pcm.ts";
 import { Resampler } from "../../audio/resampler.ts";
 import { HANDLE_WAIT_MS } from "../../session/rotation.ts";
-import { type Lab, type Line, wordsOf } from "./lab.ts";
+import { type Lab, type ScriptedConnection, wordsOf } from "./lab.ts";
 
 /** `warn`: Holdline copes, at a cost. `fail`: one of its promises does not hold. */
 export interface Observation {
@@ -32,33 +32,37 @@ const NO_RESUME = unknown("Resuming was refused.");
 const NO_RECALL = unknown("The model did not repeat a word that it had just been told.");
 
 const has = (words: string, word: string) => words.toLowerCase().includes(word);
-const tell = (line: Line, word: string) => line.ask(`Remember the code word ${word}. Repeat it.`);
+const tell = (connection: ScriptedConnection, word: string) =>
+  connection.ask(`Remember the code word ${word}. Repeat it.`);
 
-async function handleAfter(line: Line, word: string): Promise<string | undefined> {
-  await tell(line, word);
-  return line.nextHandle();
+async function handleAfter(
+  connection: ScriptedConnection,
+  word: string,
+): Promise<string | undefined> {
+  await tell(connection, word);
+  return connection.nextHandle();
 }
 
 /** A model that cannot do this would seem to have lost what it merely does not say. */
 async function canRecall(lab: Lab): Promise<boolean> {
-  const line = await lab.open();
-  await tell(line, FIRST);
-  return has(await line.ask(RECALL), FIRST);
+  const connection = await lab.open();
+  await tell(connection, FIRST);
+  return has(await connection.ask(RECALL), FIRST);
 }
 
 async function handleCadence(lab: Lab): Promise<Observation> {
-  const line = await lab.open();
-  const handles = [await handleAfter(line, FIRST), await handleAfter(line, SECOND)];
+  const connection = await lab.open();
+  const handles = [await handleAfter(connection, FIRST), await handleAfter(connection, SECOND)];
   const prompt = handles.filter(Boolean).length;
-  const seen = `A handle followed ${prompt} of 2 turns; ${line.all("handle").length} came in all.`;
+  const seen = `A handle followed ${prompt} of 2 turns; ${connection.all("handle").length} came in all.`;
   if (prompt === handles.length) return ok(seen);
   return warn(`${seen} Recovery will often rebuild from the journal, which keeps only text.`);
 }
 
 async function resumption(lab: Lab): Promise<Observation> {
-  const line = await lab.open();
-  await tell(line, FIRST);
-  const handle = await handleAfter(line, SECOND);
+  const connection = await lab.open();
+  await tell(connection, FIRST);
+  const handle = await handleAfter(connection, SECOND);
   if (!handle) return NO_HANDLE;
   const resumed = await lab.resume(handle);
   if (!resumed) return warn("The handle was refused. Every recovery will rebuild.");
@@ -78,12 +82,15 @@ async function reuse(lab: Lab): Promise<Observation> {
 }
 
 async function olderHandle(lab: Lab): Promise<Observation> {
-  const line = await lab.open();
-  const [older, newer] = [await handleAfter(line, FIRST), await handleAfter(line, SECOND)];
+  const connection = await lab.open();
+  const [older, newer] = [
+    await handleAfter(connection, FIRST),
+    await handleAfter(connection, SECOND),
+  ];
   if (!older || !newer) return NO_HANDLE;
   const resumed = await lab.resume(older);
   if (!resumed) {
-    if (!(await lab.resume(line.all("handle").at(-1)!.handle))) return NO_RESUME;
+    if (!(await lab.resume(connection.all("handle").at(-1)!.handle))) return NO_RESUME;
     return warn("Only the newest was accepted. A fault in mid-turn will often rebuild.");
   }
   const recalled = await resumed.ask(RECALL);
@@ -94,26 +101,26 @@ async function olderHandle(lab: Lab): Promise<Observation> {
 }
 
 async function overlap(lab: Lab): Promise<Observation> {
-  const line = await lab.open();
-  const handle = await handleAfter(line, FIRST);
+  const connection = await lab.open();
+  const handle = await handleAfter(connection, FIRST);
   if (!handle) return NO_HANDLE;
   if (!(await lab.join(handle))) {
-    const newest = line.all("handle").at(-1)!.handle;
+    const newest = connection.all("handle").at(-1)!.handle;
     return (await lab.resume(newest)) ? ok("It was refused until the first closed.") : NO_RESUME;
   }
-  const replaced = await line.next("failed", SILENCE_MS);
+  const replaced = await connection.next("failed", SILENCE_MS);
   const first = replaced ? "was closed" : "stayed open";
   return warn(`It was accepted, and the first ${first}. This is harmless: Holdline closes first.`);
 }
 
 async function oldCallId(lab: Lab): Promise<Observation> {
-  const line = await lab.open();
-  await handleAfter(line, FIRST);
-  line.type("Call get_code_word, and repeat its result.");
-  const [call] = (await line.next("toolCalls"))?.calls ?? [];
+  const connection = await lab.open();
+  await handleAfter(connection, FIRST);
+  connection.type("Call get_code_word, and repeat its result.");
+  const [call] = (await connection.next("toolCalls"))?.calls ?? [];
   if (!call) return unknown("The model did not call the tool.");
-  const during = await line.nextHandle();
-  const handle = during ?? line.all("handle").at(-1)?.handle;
+  const during = await connection.nextHandle();
+  const handle = during ?? connection.all("handle").at(-1)?.handle;
   if (!handle) return NO_HANDLE;
   const resumed = await lab.resume(handle);
   if (!resumed) return NO_RESUME;
@@ -127,16 +134,16 @@ async function oldCallId(lab: Lab): Promise<Observation> {
 }
 
 async function seeding(lab: Lab): Promise<Observation> {
-  const line = await lab.open({
+  const connection = await lab.open({
     history: [
       { role: "user", text: `Remember the code word ${FIRST}.` },
       { role: "model", text: "I will." },
     ],
   });
-  if (await line.next("audio", SILENCE_MS)) {
+  if (await connection.next("audio", SILENCE_MS)) {
     return fail("The model spoke unasked, so callers will hear it after a rebuild or a handoff.");
   }
-  if (has(await line.ask(RECALL), FIRST)) return ok("It was recalled, in silence.");
+  if (has(await connection.ask(RECALL), FIRST)) return ok("It was recalled, in silence.");
   if (!(await canRecall(lab))) return NO_RECALL;
   return fail("It was not recalled, so a rebuild or a handoff will lose the conversation.");
 }

@@ -2,9 +2,9 @@ import { useEffect, useReducer, useRef, useState } from "preact/hooks";
 import { type Call, lastCall } from "../../client/index.ts";
 import { type UseCall, useCall } from "../../client/react.ts";
 import { causeFault, createSession, type DemoSession, type Fault, Network } from "./demo.ts";
-import { BLANK, type News, type Story, tell } from "./story.ts";
+import { BLANK, type LogUpdate, type FaultLog, reduceLog } from "./fault-log.ts";
 
-export interface DemoCall extends UseCall, Story {
+export interface DemoCall extends UseCall, FaultLog {
   /** A call is being set up, or is open. */
   active: boolean;
   /** What the page itself could not do. */
@@ -24,7 +24,7 @@ export function useDemoCall(): DemoCall {
   const [session, setSession] = useState<DemoSession | undefined>(lastCall);
   const [starting, setStarting] = useState(false);
   const [failure, setFailure] = useState<string>();
-  const [story, dispatch] = useReducer(tell, BLANK);
+  const [log, dispatch] = useReducer(reduceLog, BLANK);
   const current = useCall(session, {
     openSocket: network.openSocket,
     voice: { workletUrl: "/assets/worklet.js" },
@@ -75,8 +75,8 @@ export function useDemoCall(): DemoCall {
 
   return {
     ...current,
-    ...story,
-    pending: active ? story.pending : [],
+    ...log,
+    pending: active ? log.pending : [],
     active,
     failure,
     attempt,
@@ -86,7 +86,11 @@ export function useDemoCall(): DemoCall {
   };
 }
 
-async function cause(fault: Fault, call: Call, dispatch: (news: News) => void): Promise<void> {
+async function cause(
+  fault: Fault,
+  call: Call,
+  dispatch: (update: LogUpdate) => void,
+): Promise<void> {
   dispatch({ caused: fault });
   try {
     if (fault !== "drop-network") return await causeFault(fault, call.sessionId);

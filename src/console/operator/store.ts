@@ -3,7 +3,7 @@ import { useLayoutEffect, useState } from "preact/hooks";
 /** One value that the whole page shares. */
 export class Store<Value> {
   #value: Value;
-  readonly #watchers = new Set<() => void>();
+  readonly #listeners = new Set<() => void>();
 
   constructor(value: Value) {
     this.#value = value;
@@ -15,17 +15,17 @@ export class Store<Value> {
 
   set(value: Value): void {
     this.#value = value;
-    for (const watcher of this.#watchers) watcher();
+    for (const listener of this.#listeners) listener();
   }
 
-  watch(watcher: () => void): () => void {
-    this.#watchers.add(watcher);
-    return () => void this.#watchers.delete(watcher);
+  subscribe(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
   }
 }
 
 export function useStore<Value>(store: Store<Value>): Value {
   const [, show] = useState(store.value);
-  useLayoutEffect(() => store.watch(() => show(store.value)), [store]);
+  useLayoutEffect(() => store.subscribe(() => show(store.value)), [store]);
   return store.value;
 }

@@ -20,7 +20,7 @@ export interface Takeover {
 export const takeover = new Store<Takeover | undefined>(undefined);
 
 // Whoever signs out must not stay on a call.
-credential.watch(() => void handBack());
+credential.subscribe(() => void handBack());
 
 export async function takeOver(sessionId: string, userId: string): Promise<void> {
   takeover.set({ sessionId, userId });

@@ -4,7 +4,7 @@ import type { CallReceipt } from "../../client/view.ts";
 import { isOpen } from "../../protocol/ledger-api.ts";
 import type { Connection, Simulator, ToolCall } from "../../simulator/index.ts";
 import { callerWordsIn, times } from "../evidence.ts";
-import { command } from "../kit/puppet.ts";
+import { command } from "../kit/command-script.ts";
 import { RecordedCall } from "../kit/recorded-call.ts";
 import { eventually } from "./eventually.ts";
 

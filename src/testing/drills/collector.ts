@@ -26,8 +26,8 @@ export function collectSpans(network: Network): Map<string, ReceivedSpan> {
   const received = new Map<string, ReceivedSpan>();
   network.intercept(
     ({ url }) => url.origin === COLLECTOR_URL,
-    (passage) => {
-      const { resourceSpans } = JSON.parse(passage.body.toString()) as Export;
+    (exchange) => {
+      const { resourceSpans } = JSON.parse(exchange.body.toString()) as Export;
       const spans = resourceSpans.flatMap((it) => it.scopeSpans).flatMap((it) => it.spans);
       for (const { spanId, traceId, name, attributes } of spans) {
         const read = (key: string) =>
@@ -36,7 +36,7 @@ export function collectSpans(network: Network): Map<string, ReceivedSpan> {
         const costUsd = Number(read("holdline.cost_usd") ?? 0);
         received.set(spanId, { traceId, name, sessionId, costUsd });
       }
-      passage.reply(200);
+      exchange.reply(200);
     },
   );
   return received;

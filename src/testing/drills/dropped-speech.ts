@@ -1,6 +1,6 @@
 import { speak } from "../../simulator/index.ts";
+import type { Drill, Party } from "./context.ts";
 import { eventually } from "./eventually.ts";
-import type { Drill, Party } from "./scene.ts";
 
 const SENTENCE = "every word of this must arrive once";
 
@@ -22,8 +22,8 @@ async function speakThrough({ caller }: Party, fault: (speakOn: () => void) => u
 export const droppedSpeech: Drill = {
   name: "dropped-speech",
   title: "The network drops in mid-speech",
-  async run(scene) {
-    const party = await scene.dial(await scene.newTenant());
+  async run(context) {
+    const party = await context.dial(await context.newTenant());
     const { caller, relay, tenant } = party;
 
     await speakThrough(party, (speakOn) => {
@@ -31,7 +31,7 @@ export const droppedSpeech: Drill = {
       speakOn();
       relay.cut();
     });
-    await scene.recovery(() =>
+    await context.recovery(() =>
       speakThrough(party, (speakOn) => {
         const link = caller.links.at(-1)!;
         // A handle from the middle of an utterance: to replay on top of it would double the words.
@@ -40,14 +40,14 @@ export const droppedSpeech: Drill = {
         link.close();
       }),
     );
-    await scene.recovery(() =>
+    await context.recovery(() =>
       speakThrough(party, (speakOn) => {
         speakOn();
-        return scene.stack.resetSession(caller.id, tenant.id);
+        return context.stack.resetSession(caller.id, tenant.id);
       }),
     );
 
-    scene.expect(caller.eventsOf("gap").length === 0, "The journal reports lost speech.");
+    context.expect(caller.eventsOf("gap").length === 0, "The journal reports lost speech.");
     return "Cut the caller, the model and the Session, each in a sentence; each was heard once.";
   },
 };

@@ -1,8 +1,8 @@
 import type { ReportedTask } from "../../protocol/events.ts";
+import type { Drill, Party, DrillContext, Tenant } from "./context.ts";
 import { eventually, within } from "./eventually.ts";
-import type { Passage } from "./network.ts";
+import type { Exchange } from "./network.ts";
 import type { DrillAction, DrillCall } from "./plan.ts";
-import type { Drill, Party, Scene, Tenant } from "./scene.ts";
 
 /** From the request to end, for the close and then for what it handed over. */
 const LIMIT_MS = 10_000;
@@ -21,37 +21,41 @@ export const endWithWork: Drill = {
   name: "end-with-work",
   title: "A session ends with tools running",
   needs: ["reads", "write", "firstStep"],
-  async run(scene) {
-    const { reads = [], write, firstStep } = scene.plan;
-    const tenant = await scene.newTenant();
+  async run(context) {
+    const { reads = [], write, firstStep } = context.plan;
+    const tenant = await context.newTenant();
     const running: Work[] = [];
     // One at a time, so that a request can be told to be one tool's.
-    if (firstStep) running.push(await halfAWorkflow(scene, tenant, firstStep));
-    if (write) running.push(await unansweredWrite(scene, tenant, write));
-    for (const read of reads) running.push(await unansweredRead(scene, tenant, read));
-    await Promise.all(running.map((work) => end(scene, work)));
+    if (firstStep) running.push(await halfAWorkflow(context, tenant, firstStep));
+    if (write) running.push(await unansweredWrite(context, tenant, write));
+    for (const read of reads) running.push(await unansweredRead(context, tenant, read));
+    await Promise.all(running.map((work) => end(context, work)));
     return running.map(({ name, fate }) => `${name} ${fate.replace("_", " ")}`).join(", ") + ".";
   },
 };
 
-async function end(scene: Scene, { party, name, fate, aftermath }: Work): Promise<void> {
+async function end(context: DrillContext, { party, name, fate, aftermath }: Work): Promise<void> {
   const { client } = party.caller;
   const ending = party.tenant.api.call(`POST /v1/sessions/${client.sessionId}/end`);
   const [report] = await Promise.all([within(LIMIT_MS, () => client.view.report), ending]);
   const reported = report?.tasks.find((task) => task.name === name)?.fate;
-  scene.expect(report, `The call with ${name} did not close within ${LIMIT_MS / 1000} s.`);
-  scene.expect(reported === fate, `The final report has ${name} as ${reported}, not ${fate}.`);
+  context.expect(report, `The call with ${name} did not close within ${LIMIT_MS / 1000} s.`);
+  context.expect(reported === fate, `The final report has ${name} as ${reported}, not ${fate}.`);
   const problem = await aftermath();
-  if (problem) scene.problems.push(problem);
+  if (problem) context.problems.push(problem);
 }
 
-async function unansweredRead(scene: Scene, tenant: Tenant, read: DrillCall): Promise<Work> {
-  const party = await scene.dial(tenant, { agent: read.agent, config });
-  const call = await scene.callOf(read);
-  const held: Passage[] = [];
-  const stop = scene.network.intercept(
+async function unansweredRead(
+  context: DrillContext,
+  tenant: Tenant,
+  read: DrillCall,
+): Promise<Work> {
+  const party = await context.dial(tenant, { agent: read.agent, config });
+  const call = await context.callOf(read);
+  const held: Exchange[] = [];
+  const stop = context.network.intercept(
     () => true,
-    (passage) => held.push(passage),
+    (exchange) => held.push(exchange),
   );
   party.caller.order(call);
   await eventually(`an HTTP request by ${call.name}`, () => held[0]).finally(stop);
@@ -61,16 +65,20 @@ async function unansweredRead(scene: Scene, tenant: Tenant, read: DrillCall): Pr
     fate: "cancelled",
     async aftermath() {
       if (await within(LIMIT_MS, () => held.every(({ open }) => !open))) return false;
-      scene.seen.orphans++;
+      context.seen.orphans++;
       return `The request of ${call.name} is still open.`;
     },
   };
 }
 
-async function unansweredWrite(scene: Scene, tenant: Tenant, write: DrillAction): Promise<Work> {
-  const party = await scene.dial(tenant, { agent: write.agent, config });
-  const target = await scene.target(write);
-  const held = await scene.holdResponse(party.caller, target);
+async function unansweredWrite(
+  context: DrillContext,
+  tenant: Tenant,
+  write: DrillAction,
+): Promise<Work> {
+  const party = await context.dial(tenant, { agent: write.agent, config });
+  const target = await context.target(write);
+  const held = await context.holdResponse(party.caller, target);
   return {
     party,
     name: write.tool,
@@ -89,17 +97,21 @@ async function unansweredWrite(scene: Scene, tenant: Tenant, write: DrillAction)
   };
 }
 
-async function halfAWorkflow(scene: Scene, tenant: Tenant, step: DrillAction): Promise<Work> {
-  const party = await scene.dial(tenant, { agent: step.agent, config });
-  const target = await scene.target(step);
-  await scene.perform(party.caller, target);
+async function halfAWorkflow(
+  context: DrillContext,
+  tenant: Tenant,
+  step: DrillAction,
+): Promise<Work> {
+  const party = await context.dial(tenant, { agent: step.agent, config });
+  const target = await context.target(step);
+  await context.perform(party.caller, target);
   return {
     party,
     name: step.tool,
     fate: "handed_over",
     async aftermath() {
       const undone = await within(LIMIT_MS, async () => (await target.effects()) === 0);
-      scene.seen[undone ? "undoneTasks" : "orphans"]++;
+      context.seen[undone ? "undoneTasks" : "orphans"]++;
       return !undone && `${step.tool} was not undone.`;
     },
   };

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { EventPage, SessionView } from "../../protocol/session-api.ts";
 import type { Connection, SimulatorEvent } from "../../simulator/index.ts";
+import type { Drill, Party, DrillContext, Tenant } from "./context.ts";
 import { eventually } from "./eventually.ts";
-import type { Drill, Party, Scene, Tenant } from "./scene.ts";
 
 const QUESTION = "pass me on";
 
@@ -27,12 +27,12 @@ export const killedHandoff: Drill = {
   name: "killed-handoff",
   title: "The process is killed in a handoff",
   needs: ["handoff"],
-  async run(scene) {
-    const tenant = await scene.newTenant();
+  async run(context) {
+    const tenant = await context.newTenant();
     const steps = Object.entries(STEPS);
     for (const [name, step] of steps) {
-      const problems = await killAt(scene, tenant, step);
-      scene.problems.push(...problems.map((problem) => `Killed as ${name}: ${problem}`));
+      const problems = await killAt(context, tenant, step);
+      context.problems.push(...problems.map((problem) => `Killed as ${name}: ${problem}`));
     }
     return `kill -9 at each of ${steps.length} steps; one handoff and one answer every time.`;
   },
@@ -46,11 +46,11 @@ export async function holdsCheckpoint({ caller, tenant }: Party): Promise<boolea
   return false;
 }
 
-async function killAt(scene: Scene, tenant: Tenant, step: Step): Promise<string[]> {
-  const { stack, plan } = scene;
+async function killAt(context: DrillContext, tenant: Tenant, step: Step): Promise<string[]> {
+  const { stack, plan } = context;
   const { simulator } = stack;
   const { from, to } = plan.handoff!;
-  const party = await scene.dial(tenant, { agent: from });
+  const party = await context.dial(tenant, { agent: from });
   const { caller } = party;
   await eventually("a checkpoint", () => holdsCheckpoint(party));
   const first = caller.links[0]!;
@@ -69,7 +69,7 @@ async function killAt(scene: Scene, tenant: Tenant, step: Step): Promise<string[
     const question = caller.type(QUESTION);
     await eventually("the moment to kill workerd", () => restarted !== undefined);
     await restarted;
-    await scene.recovery(() => caller.answerTo(question));
+    await context.recovery(() => caller.answerTo(question));
     const open = caller.links.filter((link) => link.open);
     await caller.client.end();
     return [...(await judgeJournal(party, question)), ...judgeLinks(caller.links, open)];

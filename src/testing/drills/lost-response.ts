@@ -1,19 +1,19 @@
+import type { Drill, Tenant } from "./context.ts";
 import { eventually } from "./eventually.ts";
-import type { Drill, Tenant } from "./scene.ts";
 
 export const lostResponse: Drill = {
   name: "lost-response",
   title: "A write's response is lost",
   needs: ["write"],
-  async run(scene) {
-    const write = scene.plan.write!;
-    const [tenant, target] = [await scene.newTenant(), await scene.target(write)];
-    const first = await scene.dial(tenant, { agent: write.agent });
+  async run(context) {
+    const write = context.plan.write!;
+    const [tenant, target] = [await context.newTenant(), await context.target(write)];
+    const first = await context.dial(tenant, { agent: write.agent });
     const { caller } = first;
 
-    (await scene.holdResponse(caller, target)).drop();
+    (await context.holdResponse(caller, target)).drop();
     const { status, reference } = await caller.outcome(0);
-    scene.expect(
+    context.expect(
       status === "succeeded" || status === "escalated",
       `The write happened, and the caller was told "${status}".`,
     );
@@ -21,13 +21,16 @@ export const lostResponse: Drill = {
     const repeats = [await caller.outcomeOf(target.call)];
     if (write.scope !== "session") {
       await caller.client.end();
-      const again = await scene.dial(tenant, { agent: write.agent, taskId: first.session.taskId });
+      const again = await context.dial(tenant, {
+        agent: write.agent,
+        taskId: first.session.taskId,
+      });
       repeats.push(await again.caller.outcomeOf(target.call));
     }
 
     const effects = await target.effects();
-    scene.expect(effects === 1, `The destination has ${effects} effects.`);
-    scene.expect(
+    context.expect(effects === 1, `The destination has ${effects} effects.`);
+    context.expect(
       repeats.every((repeat) => repeat.reference === reference),
       "A repeat was taken for a new action.",
     );

@@ -31,7 +31,7 @@ export function splice(near: net.Socket, far: net.Socket): void {
 }
 
 /** One request, stopped on its way. */
-export class Passage {
+export class Exchange {
   readonly url: URL;
   readonly method: string;
   readonly headers: http.IncomingHttpHeaders;
@@ -86,8 +86,8 @@ export class Passage {
 }
 
 interface Rule {
-  matches(passage: Passage): boolean;
-  take(passage: Passage): void;
+  matches(exchange: Exchange): boolean;
+  take(exchange: Exchange): void;
 }
 
 export class Network {
@@ -119,10 +119,10 @@ export class Network {
   }
 
   async #route(request: http.IncomingMessage, response: http.ServerResponse): Promise<void> {
-    const passage = new Passage(request, await buffer(request), response);
-    const rule = this.#rules.values().find((it) => it.matches(passage));
-    if (rule) rule.take(passage);
-    else await passage.pass();
+    const exchange = new Exchange(request, await buffer(request), response);
+    const rule = this.#rules.values().find((it) => it.matches(exchange));
+    if (rule) rule.take(exchange);
+    else await exchange.pass();
   }
 }
 

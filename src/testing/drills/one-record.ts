@@ -1,25 +1,25 @@
 import type { TaskRecord } from "../../protocol/directory-records.ts";
 import type { Caller } from "./caller.ts";
+import type { Drill, DrillContext } from "./context.ts";
 import { eventually } from "./eventually.ts";
-import type { Drill, Scene } from "./scene.ts";
 import { billedUsd, sum, USD_TOLERANCE } from "./tally.ts";
 
 export const oneRecord: Drill = {
   name: "one-record",
   title: "One task spans a crash and a redial",
   needs: ["write"],
-  async run(scene) {
-    const { agent, tool } = scene.plan.write!;
-    const tenant = await scene.newTenant();
+  async run(context) {
+    const { agent, tool } = context.plan.write!;
+    const tenant = await context.newTenant();
     await tenant.api.call("PUT /v1/policy", { approvals: { [tool]: "operator" } });
 
-    const { caller, session } = await scene.dial(tenant, { agent });
-    await approvedWrite(scene, caller);
-    await scene.stack.killWorkerd();
-    await scene.recovery(() => caller.say("are you there"));
-    await approvedWrite(scene, caller);
+    const { caller, session } = await context.dial(tenant, { agent });
+    await approvedWrite(context, caller);
+    await context.stack.killWorkerd();
+    await context.recovery(() => caller.say("are you there"));
+    await approvedWrite(context, caller);
     await caller.client.end();
-    const again = await scene.dial(tenant, { agent, taskId: session.taskId });
+    const again = await context.dial(tenant, { agent, taskId: session.taskId });
     await billsArrive(again.caller);
     await again.caller.client.end();
 
@@ -28,16 +28,16 @@ export const oneRecord: Drill = {
       return record.sessionCount === 2 && record.status === "succeeded" && record;
     });
     const approved = task.approvals.filter(
-      ({ id, status }) => scene.approvals.has(id) && status === "approved",
+      ({ id, status }) => context.approvals.has(id) && status === "approved",
     );
-    scene.expect(approved.length === 2, `The task has ${approved.length} of its 2 approvals.`);
-    const spans = await judgeTrace(scene, task);
+    context.expect(approved.length === 2, `The task has ${approved.length} of its 2 approvals.`);
+    const spans = await judgeTrace(context, task);
     return `2 sessions, a kill -9 and 2 approvals make 1 trace of ${spans} spans, and 1 cost.`;
   },
 };
 
-async function approvedWrite(scene: Scene, caller: Caller): Promise<void> {
-  await scene.perform(caller, await scene.target(scene.plan.write!));
+async function approvedWrite(context: DrillContext, caller: Caller): Promise<void> {
+  await context.perform(caller, await context.target(context.plan.write!));
   await caller.say("thank you");
   await billsArrive(caller);
 }
@@ -52,11 +52,11 @@ async function billsArrive(caller: Caller): Promise<void> {
 }
 
 /** Resolves to the number of spans. */
-async function judgeTrace(scene: Scene, task: TaskRecord): Promise<number> {
-  const ids = scene.parties.map(({ caller }) => caller.id);
+async function judgeTrace(context: DrillContext, task: TaskRecord): Promise<number> {
+  const ids = context.parties.map(({ caller }) => caller.id);
   const received = () =>
-    [...scene.spans.values()].filter(({ sessionId }) => ids.includes(sessionId ?? ""));
-  const reported = scene.links.flatMap(({ bills }) => bills.filter((bill) => bill.reported));
+    [...context.spans.values()].filter(({ sessionId }) => ids.includes(sessionId ?? ""));
+  const reported = context.links.flatMap(({ bills }) => bills.filter((bill) => bill.reported));
   const wanted = {
     invoke_agent: 2,
     recovery: 1,
@@ -71,15 +71,15 @@ async function judgeTrace(scene: Scene, task: TaskRecord): Promise<number> {
 
   const spans = received();
   const traces = new Set([task.traceId, ...spans.map(({ traceId }) => traceId)]);
-  scene.expect(traces.size === 1, `The task is spread over ${traces.size} traces.`);
-  const billed = billedUsd(scene, reported);
+  context.expect(traces.size === 1, `The task is spread over ${traces.size} traces.`);
+  const billed = billedUsd(context, reported);
   const costs = {
     task: task.costUsd,
     trace: task.costUsd && sum(spans.map((span) => span.costUsd)),
   };
   for (const [holder, usd] of Object.entries(costs)) {
     const agrees = usd === null ? Number.isNaN(billed) : Math.abs(usd - billed) < USD_TOLERANCE;
-    scene.expect(agrees, `The ${holder} costs $${usd}, and the model billed $${billed}.`);
+    context.expect(agrees, `The ${holder} costs $${usd}, and the model billed $${billed}.`);
   }
   return spans.length;
 }

@@ -3,10 +3,11 @@
  * the destinations, the clients and an OTLP receiver. They run one by one, as a kill strikes all.
  */
 import { HoldlineError } from "../../protocol/errors.ts";
-import { puppet } from "../kit/puppet.ts";
+import { commandScript } from "../kit/command-script.ts";
 import { buildWorker } from "../local/project.ts";
 import { type StackOptions, startStack } from "../stack.ts";
 import { COLLECTOR_URL, collectSpans } from "./collector.ts";
+import { type Drill, DrillContext, type DrillEnvironment } from "./context.ts";
 import { droppedSpeech } from "./dropped-speech.ts";
 import { endWithWork } from "./end-with-work.ts";
 import { within } from "./eventually.ts";
@@ -16,7 +17,6 @@ import { lostResponse } from "./lost-response.ts";
 import { Network } from "./network.ts";
 import { oneRecord } from "./one-record.ts";
 import { type DrillPlan, findPlan, PLAN_PATH } from "./plan.ts";
-import { type Drill, Scene, type Stage } from "./scene.ts";
 import { disagreements, figuresOf, type Tally, tallyOf } from "./tally.ts";
 
 const DRILLS = [
@@ -65,7 +65,7 @@ export async function runDrills(options: DrillOptions): Promise<DrillReport> {
     basePath,
     proxy: await network.listen(),
     env: { ...plan.env, OTEL_EXPORTER_OTLP_ENDPOINT: COLLECTOR_URL },
-    simulator: { script: puppet, switches: { speed: 100, replyDelayMs: 0 } },
+    simulator: { script: commandScript, switches: { speed: 100, replyDelayMs: 0 } },
   }).catch((error: unknown) => {
     network.close();
     throw error;
@@ -102,25 +102,25 @@ function choose(names: string[]): Drill[] {
 
 type Verdict = Pick<DrillResult, "outcome" | "lines"> & { tally?: Tally };
 
-async function perform(drill: Drill, stage: Stage): Promise<Verdict> {
+async function perform(drill: Drill, environment: DrillEnvironment): Promise<Verdict> {
   const { needs } = drill;
-  if (needs?.every((field) => [stage.plan[field] ?? []].flat().length === 0)) {
+  if (needs?.every((field) => [environment.plan[field] ?? []].flat().length === 0)) {
     return { outcome: "skipped", lines: [`${PLAN_PATH} has no ${needs.join(" or ")}.`] };
   }
-  const scene = new Scene(stage);
-  const { problems, parties } = scene;
+  const context = new DrillContext(environment);
+  const { problems, parties } = context;
   const note = (error: Error) => void problems.push(error.message);
   try {
-    const summary = await drill.run(scene).catch(note);
+    const summary = await drill.run(context).catch(note);
     await Promise.all(parties.map(({ caller }) => caller.client.end().catch(note)));
-    await within(HANG_UP_MS, () => scene.links.every(({ open }) => !open));
-    const tally = await tallyOf(scene).catch(note);
+    await within(HANG_UP_MS, () => context.links.every(({ open }) => !open));
+    const tally = await tallyOf(context).catch(note);
     problems.push(...parties.flatMap(({ caller }) => caller.losses()));
-    scene.expect(!tally?.orphans, `${tally?.orphans} tasks or connections outlived their call.`);
-    if (tally && problems.length === 0) problems.push(...(await disagreements(scene, tally)));
+    context.expect(!tally?.orphans, `${tally?.orphans} tasks or connections outlived their call.`);
+    if (tally && problems.length === 0) problems.push(...(await disagreements(context, tally)));
     if (summary && problems.length === 0) return { outcome: "passed", lines: [summary], tally };
     return { outcome: "failed", lines: problems, tally };
   } finally {
-    scene.close();
+    context.close();
   }
 }

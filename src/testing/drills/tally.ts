@@ -2,8 +2,8 @@
 import { costUsd } from "../../gemini/index.ts";
 import type { Overview } from "../../protocol/directory-records.ts";
 import type { Bill } from "../../simulator/index.ts";
+import type { DrillContext } from "./context.ts";
 import { within } from "./eventually.ts";
-import type { Scene } from "./scene.ts";
 
 const REPORTING_MS = 10_000;
 export const USD_TOLERANCE = 1e-9;
@@ -25,7 +25,7 @@ export type Tally = Record<(typeof COUNTS)[number] | "costUsd", number>;
 
 export const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
 
-export function billedUsd({ plan }: Scene, bills: Bill[]): number {
+export function billedUsd({ plan }: DrillContext, bills: Bill[]): number {
   const costs = bills.map(({ model, prompt, response, thoughtTokens }) => {
     const input = { textIn: prompt.text, audioIn: prompt.audio, videoIn: prompt.video };
     const output = { textOut: response.text + thoughtTokens, audioOut: response.audio };
@@ -34,8 +34,8 @@ export function billedUsd({ plan }: Scene, bills: Bill[]): number {
   return sum(costs);
 }
 
-export async function tallyOf(scene: Scene): Promise<Tally> {
-  const { parties, targets, seen, links } = scene;
+export async function tallyOf(context: DrillContext): Promise<Tally> {
+  const { parties, targets, seen, links } = context;
   const callers = parties.map(({ caller }) => caller);
   const effects = await Promise.all(targets.map((target) => target.effects()));
   const tasks = new Set(parties.map(({ session }) => session.taskId));
@@ -51,20 +51,22 @@ export async function tallyOf(scene: Scene): Promise<Tally> {
     orphans: seen.orphans + links.filter(({ open }) => open).length,
     successfulTasks: ended ? tasks.size - seen.undoneTasks : 0,
     costUsd: billedUsd(
-      scene,
+      context,
       links.flatMap(({ bills }) => bills),
     ),
   };
 }
 
 /** Where `GET /v1/metrics` still differs from the tally, once its reports have had time to arrive. */
-export async function disagreements(scene: Scene, tally: Tally): Promise<string[]> {
+export async function disagreements(context: DrillContext, tally: Tally): Promise<string[]> {
   // A link's last bill may never be heard of, if a fault or a hang-up comes first.
-  const heard = scene.links.flatMap(({ bills }) => bills.slice(0, -1).filter((it) => it.reported));
-  const leastUsd = billedUsd(scene, heard);
+  const heard = context.links.flatMap(({ bills }) =>
+    bills.slice(0, -1).filter((it) => it.reported),
+  );
+  const leastUsd = billedUsd(context, heard);
   let found: string[] = [];
   await within(REPORTING_MS, async () => {
-    const metrics = scene.tenants.map(({ api }) => api.call<Overview>("GET /v1/metrics"));
+    const metrics = context.tenants.map(({ api }) => api.call<Overview>("GET /v1/metrics"));
     const totals = (await Promise.all(metrics)).map((overview) => overview.totals);
     const own = (name: keyof Tally) => sum(totals.map((it) => it[name]));
     const differing: (keyof Tally)[] = COUNTS.filter((name) => own(name) !== tally[name]);

@@ -7,7 +7,7 @@ import type { JsonObject } from "../../protocol/ports.ts";
 import { HOUR_MS, SECOND_MS } from "../../protocol/time.ts";
 import { NO_FAULTS, type Instant } from "../world/fault-model.ts";
 import { bearsOnActions, type Case, casesOf, crashCases } from "./action-cases.ts";
-import { command, puppet } from "./puppet.ts";
+import { command, commandScript } from "./command-script.ts";
 import type { TestCall } from "./test-call.ts";
 import { TestWorld, type TestWorldOptions } from "./test-world.ts";
 
@@ -106,7 +106,7 @@ function worldOf(action: Action, options: TestWorldOptions, plot: Case): TestWor
   };
   const agents = [agent({ name: "check", instruction: "Obey.", tools: [spoiled] })] as const;
   const { env, fetch } = options;
-  const world = new TestWorld(defineApp({ agents }), { env, fetch, script: puppet });
+  const world = new TestWorld(defineApp({ agents }), { env, fetch, script: commandScript });
   return world;
 }
 

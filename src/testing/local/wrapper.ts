@@ -51,7 +51,7 @@ export function withLocalControls(
       if (!dial) return;
       this.dial = async (...target) => {
         const result = await dial(...target);
-        if ("socket" in result) this.#watch(result.socket);
+        if ("socket" in result) this.#track(result.socket);
         return result;
       };
     }
@@ -71,7 +71,7 @@ export function withLocalControls(
       return [];
     }
 
-    #watch(socket: Socket): void {
+    #track(socket: Socket): void {
       const [listen, close] = [socket.listen.bind(socket), socket.close.bind(socket)];
       socket.listen = (listener) => {
         this.#model = { socket, listener };

@@ -107,7 +107,7 @@ function WaitingLines() {
       <Loaded from={lines}>
         {({ items }) =>
           items.length > 0 ? (
-            items.map((line) => <Line key={line.credential} {...line} />)
+            items.map((line) => <WaitingLineSummary key={line.credential} {...line} />)
           ) : (
             <Empty icon="clock" title="No quota is set, so nobody waits" />
           )
@@ -117,7 +117,14 @@ function WaitingLines() {
   );
 }
 
-function Line({ credential = "Default", quota, slowed, leases, waiting, line }: WaitingLine) {
+function WaitingLineSummary({
+  credential = "Default",
+  quota,
+  slowed,
+  leases,
+  waiting,
+  line,
+}: WaitingLine) {
   const slots = quota.concurrentSessions;
   return (
     <div class="item">

@@ -20,13 +20,13 @@ const BACKSTOP_MS = 5 * SECOND_MS;
 
 type Report = { summary: ActionSummary } | { span: Span };
 
-export class Books {
+export class Repository {
   readonly store: Store;
   readonly #runtime: Runtime;
   readonly #ports: LedgerPorts;
   readonly #onCommit: () => void;
   readonly #flushTimer: Timer;
-  #post: { deadlines: Deadlines; outbox: Outbox<Report> } | undefined;
+  #delivery: { deadlines: Deadlines; outbox: Outbox<Report> } | undefined;
   #hasNews = false;
   /** The time of the open transaction. A second look at the clock might not agree with it. */
   #writingAt = 0;
@@ -97,11 +97,11 @@ export class Books {
   }
 
   view(): LedgerView {
-    const post = this.store.exists ? this.#open() : undefined;
+    const delivery = this.store.exists ? this.#open() : undefined;
     return {
       actions: this.store.all().map((entry) => this.summary(entry)),
-      deadlines: post?.deadlines.all() ?? [],
-      outbox: post?.outbox.entries() ?? [],
+      deadlines: delivery?.deadlines.all() ?? [],
+      outbox: delivery?.outbox.entries() ?? [],
     };
   }
 
@@ -136,7 +136,7 @@ export class Books {
   }
 
   #open() {
-    if (this.#post) return this.#post;
+    if (this.#delivery) return this.#delivery;
     const deadlines = new Deadlines(this.#runtime);
     const outbox = new Outbox<Report>(this.#runtime, deadlines, {
       deliver: async (report) => {
@@ -145,6 +145,6 @@ export class Books {
         return true;
       },
     });
-    return (this.#post = { deadlines, outbox });
+    return (this.#delivery = { deadlines, outbox });
   }
 }

@@ -1,7 +1,7 @@
 import type { Clock, Fetch } from "../protocol/ports.ts";
 
 /** Posts JSON and reads only the status. It follows no redirect, which would pass on the headers. */
-export async function post(
+export async function postJson(
   { clock, fetch }: { clock: Clock; fetch: Fetch },
   url: string,
   request: { json: string; headers?: Record<string, string>; timeoutMs: number },

@@ -42,7 +42,7 @@ class RateWindow {
 }
 
 /** How fast calls may be let in: by tokens, by connections, and after Google's quota errors. */
-export class Pace {
+export class RateLimiter {
   readonly #runtime: Runtime;
   readonly #tokens: RateWindow;
   readonly #dials: RateWindow;

@@ -1,5 +1,5 @@
 /**
- * A shelf stores JSON records by id, and lists them newest first by any mix of their facets.
+ * A collection stores JSON records by id, and lists them newest first by any mix of their facets.
  *
  * Each facet value is one ordered run in the `facets` table. A list walks the rarest run it was
  * asked for and probes the others, within a budget, so no filter costs more as the tenant grows.
@@ -19,7 +19,7 @@ const COMMON_RUN = 2000;
 /** A facet that is undefined is left out. */
 type Facets = Record<string, string | string[] | undefined>;
 
-export interface Filing {
+export interface Indexing {
   /** Orders the lists. It never changes for one record. */
   at: number;
   /** A record without facets is in no list. */
@@ -38,16 +38,17 @@ interface Row {
   record: string;
 }
 
-export class Shelf<Item> {
+export class Collection<Item> {
   readonly #sql: Sql;
+  /** Stored in the column `shelf`. */
   readonly #name: string;
-  readonly #file: (item: Item) => Filing;
+  readonly #indexingOf: (item: Item) => Indexing;
 
-  /** `file` decides what is stored in `facets`, so a change to it needs a migration. */
-  constructor(sql: Sql, name: string, file: (item: Item) => Filing) {
+  /** `indexingOf` decides what is stored in `facets`, so a change to it needs a migration. */
+  constructor(sql: Sql, name: string, indexingOf: (item: Item) => Indexing) {
     this.#sql = sql;
     this.#name = name;
-    this.#file = file;
+    this.#indexingOf = indexingOf;
   }
 
   get(id: string): Item | undefined {
@@ -63,33 +64,36 @@ export class Shelf<Item> {
 
   put(id: string, item: Item): void {
     const record = JSON.stringify(item);
-    const filing = this.#file(item);
-    const lapse = [filing.lapse?.rule ?? null, filing.lapse?.from ?? null] as const;
+    const indexing = this.#indexingOf(item);
+    const lapse = [indexing.lapse?.rule ?? null, indexing.lapse?.from ?? null] as const;
     const row = this.#row(id);
     if (!row) {
       const insert = "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?) RETURNING seq";
       for (const { seq } of this.#sql.run<Position>(insert, this.#name, id, ...lapse, record)) {
-        this.#refile(seq, undefined, filing);
+        this.#reindex(seq, undefined, indexing);
       }
       return;
     }
     if (row.record === record) return;
-    const before = this.#file(this.#parse(row));
+    const before = this.#indexingOf(this.#parse(row));
     // Naming an indexed column bills an index write even when its value stays.
-    if (before.lapse?.rule === filing.lapse?.rule && before.lapse?.from === filing.lapse?.from) {
+    if (
+      before.lapse?.rule === indexing.lapse?.rule &&
+      before.lapse?.from === indexing.lapse?.from
+    ) {
       this.#sql.run("UPDATE records SET record = ? WHERE seq = ?", record, row.seq);
     } else {
       const update = "UPDATE records SET lapse = ?, lapse_from = ?, record = ? WHERE seq = ?";
       this.#sql.run(update, ...lapse, record, row.seq);
     }
-    this.#refile(row.seq, before, filing);
+    this.#reindex(row.seq, before, indexing);
   }
 
   remove(id: string): void {
     const row = this.#row(id);
     if (!row) return;
     this.#sql.run("DELETE FROM records WHERE seq = ?", row.seq);
-    this.#refile(row.seq, this.#file(this.#parse(row)), undefined);
+    this.#reindex(row.seq, this.#indexingOf(this.#parse(row)), undefined);
   }
 
   newest(facets: Facets): Item | undefined {
@@ -152,9 +156,9 @@ export class Shelf<Item> {
     return items;
   }
 
-  #refile(seq: number, before: Filing | undefined, after: Filing | undefined): void {
-    const runsOf = (filing?: Filing) =>
-      new Set(filing?.facets ? [this.#run(), ...this.#runs(filing.facets)] : []);
+  #reindex(seq: number, before: Indexing | undefined, after: Indexing | undefined): void {
+    const runsOf = (indexing?: Indexing) =>
+      new Set(indexing?.facets ? [this.#run(), ...this.#runs(indexing.facets)] : []);
     const [old, current] = [runsOf(before), runsOf(after)];
     const at = (before ?? after)?.at ?? 0;
     for (const run of old) {
@@ -185,7 +189,7 @@ export class Shelf<Item> {
     );
   }
 
-  /** With no facet, the run of the whole shelf. */
+  /** With no facet, the run of the whole collection. */
   #run(...facetAndValue: string[]): string {
     return JSON.stringify([this.#name, ...facetAndValue]);
   }

@@ -3,13 +3,13 @@ import type { Script, ToolCall } from "../../simulator/index.ts";
 
 const COMMAND = /\bcall (\[.*\])$/s;
 
-/** The words that make the puppet call these tools, in parallel. */
+/** The words that make the model call these tools, in parallel. */
 export function command(...calls: ToolCall[]): string {
   return `call ${JSON.stringify(calls)}`;
 }
 
 /** It answers "Done." to a result, and "Yes." to other words or to a command that it cannot follow. */
-export const puppet: Script = ({ text, results, tools }) => {
+export const commandScript: Script = ({ text, results, tools }) => {
   const calls = JSON.parse(COMMAND.exec(text)?.[1] ?? "[]") as ToolCall[];
   const call = calls.filter(({ name }) => tools.includes(name));
   if (call.length > 0) return { call };

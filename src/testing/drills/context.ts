@@ -10,7 +10,7 @@ import type { Api, CreatedSession, Stack } from "../stack.ts";
 import { Caller } from "./caller.ts";
 import type { ReceivedSpan } from "./collector.ts";
 import { eventually } from "./eventually.ts";
-import type { Network, Passage } from "./network.ts";
+import type { Network, Exchange } from "./network.ts";
 import type { DrillAction, DrillCall, DrillPlan } from "./plan.ts";
 import { Relay } from "./relay.ts";
 
@@ -20,10 +20,10 @@ export interface Drill {
   /** The fields of the plan, of which it needs one. */
   needs?: (keyof DrillPlan)[];
   /** Resolves to a line that says what it did. */
-  run(scene: Scene): Promise<string>;
+  run(context: DrillContext): Promise<string>;
 }
 
-export interface Stage {
+export interface DrillEnvironment {
   stack: Stack;
   network: Network;
   spans: ReadonlyMap<string, ReceivedSpan>;
@@ -48,23 +48,23 @@ interface Target {
   effects: () => Promise<number>;
 }
 
-export class Scene {
+export class DrillContext {
   readonly stack: Stack;
   readonly network: Network;
-  readonly spans: Stage["spans"];
+  readonly spans: DrillEnvironment["spans"];
   readonly plan: DrillPlan;
   readonly problems: string[] = [];
   readonly tenants: Tenant[] = [];
   readonly parties: Party[] = [];
   readonly targets: Target[] = [];
-  /** The approvals that this scene has given as an operator. */
+  /** The approvals that this drill has given as an operator. */
   readonly approvals = new Set<string>();
   readonly seen = { recoveries: 0, failedRecoveries: 0, orphans: 0, undoneTasks: 0 };
   readonly #userId: string;
   readonly #earlierLinks: number;
   readonly #cleanups: (() => void)[] = [];
 
-  constructor({ stack, network, spans, plan }: Stage) {
+  constructor({ stack, network, spans, plan }: DrillEnvironment) {
     this.stack = stack;
     this.network = network;
     this.spans = spans;
@@ -73,7 +73,7 @@ export class Scene {
     this.#earlierLinks = stack.simulator.connections.length;
   }
 
-  /** Every model connection since the scene began. */
+  /** Every model connection since the drill began. */
   get links(): Connection[] {
     return this.stack.simulator.connections.slice(this.#earlierLinks);
   }
@@ -82,7 +82,7 @@ export class Scene {
     if (!holds) this.problems.push(problem);
   }
 
-  /** Runs when the scene ends, however it does. */
+  /** Runs when the drill ends, however it does. */
   defer(cleanup: () => void): void {
     this.#cleanups.push(cleanup);
   }
@@ -132,15 +132,15 @@ export class Scene {
   }
 
   /** Asks for the target's effect, lets it be made, and holds the response that would say so. */
-  async holdResponse(caller: Caller, { call, effects }: Target): Promise<Passage> {
-    let held: Passage | undefined;
-    const inspect = async (passage: Passage) => {
-      await passage.deliver();
-      if ((await effects()) > 0) held ??= passage;
-      if (held !== passage) await passage.pass();
+  async holdResponse(caller: Caller, { call, effects }: Target): Promise<Exchange> {
+    let held: Exchange | undefined;
+    const inspect = async (exchange: Exchange) => {
+      await exchange.deliver();
+      if ((await effects()) > 0) held ??= exchange;
+      if (held !== exchange) await exchange.pass();
     };
-    const stop = this.network.intercept(isWrite, (passage) => {
-      inspect(passage).catch(() => passage.drop());
+    const stop = this.network.intercept(isWrite, (exchange) => {
+      inspect(exchange).catch(() => exchange.drop());
     });
     const index = caller.receipts.length;
     caller.order(call);

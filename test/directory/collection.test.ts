@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { MIGRATIONS } from "../../src/directory/migrations.ts";
-import { Shelf } from "../../src/directory/shelf.ts";
+import { Collection } from "../../src/directory/collection.ts";
 import { migrate } from "../../src/storage/migrations.ts";
 import { NodeSql } from "../../src/testing/node-runtime.ts";
 import { everyPage } from "./fixtures.ts";
@@ -10,17 +10,17 @@ test("common filters that seldom meet end a page early, and the cursor loses not
   migrate(sql, MIGRATIONS);
   const tags = Array.from({ length: 80 }, (_, index) => `tag${index}`);
   const meets = (n: number) => n % 253 === 0;
-  const shelf = new Shelf<number>(sql, "number", (n) => ({
+  const collection = new Collection<number>(sql, "number", (n) => ({
     at: Math.floor(n / 3),
     facets: { tag: tags.filter((_, index) => meets(n) || index !== n % tags.length) },
   }));
   const numbers = Array.from({ length: 600 }, (_, n) => n);
-  sql.transaction(() => numbers.forEach((n) => shelf.put(String(n), n)));
+  sql.transaction(() => numbers.forEach((n) => collection.put(String(n), n)));
 
-  expect(shelf.page({ tag: tags }, {})).toEqual({
+  expect(collection.page({ tag: tags }, {})).toEqual({
     items: [506, 253],
     nextCursor: expect.any(String),
   });
-  const found = await everyPage(async (cursor) => shelf.page({ tag: tags }, { cursor }));
+  const found = await everyPage(async (cursor) => collection.page({ tag: tags }, { cursor }));
   expect(found).toEqual(numbers.filter(meets).toReversed());
 });

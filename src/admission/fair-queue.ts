@@ -13,7 +13,7 @@ const WIDEST_STEP = 1000;
 /** Each tenant's callers, with the tenant whose turn is next first. */
 type Rotation = Map<string, Set<Ticket>>;
 
-export class Line {
+export class FairQueue {
   readonly #classes: Record<Ticket["priority"], Rotation> = {
     returning: new Map(),
     new: new Map(),

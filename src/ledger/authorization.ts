@@ -11,13 +11,13 @@ const DIRECTORY_TIMEOUT_MS = 3 * SECOND_MS;
 /** One wording for every refusal that depends on who asks, so that none reveals what is stored. */
 export const NOT_ALLOWED = "This user may not do that.";
 
-export type Clearance = { retentionDays?: number } & (
-  | { verdict: "clear"; approvers: ApprovalRecord["by"][] }
+export type Authorization = { retentionDays?: number } & (
+  | { verdict: "allowed"; approvers: ApprovalRecord["by"][] }
   | { verdict: "refused" | "later"; reason: string }
 );
 
-export const refused = (reason: string): Clearance => ({ verdict: "refused", reason });
-export const later = (reason: string): Clearance => ({ verdict: "later", reason });
+export const refused = (reason: string): Authorization => ({ verdict: "refused", reason });
+export const later = (reason: string): Authorization => ({ verdict: "later", reason });
 
 /** Reads the policy and the brake. Undoing needs no right, and heeds only a full stop. */
 export async function askDirectory(
@@ -25,7 +25,7 @@ export async function askDirectory(
   ports: LedgerPorts,
   job: Job,
   purpose: "effect" | "undo",
-): Promise<Clearance> {
+): Promise<Authorization> {
   let standing: Standing;
   try {
     const asking = ports.directory(job.grant.tenant).standing();
@@ -36,19 +36,19 @@ export async function askDirectory(
   return { ...judge(job, standing, purpose), retentionDays: standing.policy.retentionDays };
 }
 
-function judge(job: Job, standing: Standing, purpose: "effect" | "undo"): Clearance {
+function judge(job: Job, standing: Standing, purpose: "effect" | "undo"): Authorization {
   const { action, grant } = job;
   const { policy, brake } = standing;
   if (brake === "stop") {
     return (purpose === "undo" ? later : refused)("An operator has stopped all actions.");
   }
-  if (purpose === "undo") return { verdict: "clear", approvers: [] };
+  if (purpose === "undo") return { verdict: "allowed", approvers: [] };
   if (!allows(policy, "tools", action.name) || !allows(policy, "agents", grant.agent)) {
     return refused(`The tenant's policy does not let ${grant.agent} use ${action.name}.`);
   }
   const approvers = approversOf(job, standing);
   if (!approvers) return refused(`The approval that ${action.name} needs could not be decided.`);
-  return { verdict: "clear", approvers };
+  return { verdict: "allowed", approvers };
 }
 
 /** An operator's approval is added to the caller's, and never stands in for it. */
