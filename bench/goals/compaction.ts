@@ -29,7 +29,7 @@ export const compaction: Measure = async () => {
 async function billOf(config: RunConfig) {
   const virtual = await VirtualCall.open({ ...config, model: MODEL });
   await virtual.converse(MINUTES);
-  const { events, said, world } = virtual;
+  const { events, spoken, world } = virtual;
   const { simulator } = world;
   const link = simulator.connections.at(-1)!;
   if (!link.ready) await world.clock.advance(1000);
@@ -41,7 +41,7 @@ async function billOf(config: RunConfig) {
     journaled(words, "user").length === 1 &&
     journaled(words, "agent").length === 1 &&
     link.mentions(words);
-  const dropped = said.filter((words) => !kept(words)).length;
+  const dropped = spoken.filter((words) => !kept(words)).length;
   const rebuilds = events.filter((it) => it.type === "connected" && it.rung === "rebuild").length;
   await virtual.end();
 

@@ -6,9 +6,10 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { WebSocket } from "ws";
 import { silence, speak } from "../../src/simulator/index.ts";
+import { framesOf } from "../../src/testing/caller/frames.ts";
 import type { Stack } from "../../src/testing/stack.ts";
 import { atMost, figure, times } from "../rig/figures.ts";
-import { framesOf } from "../rig/microphone.ts";
+import { FRAME_MS } from "../rig/microphone.ts";
 import { Probe } from "../rig/probe.ts";
 import { HURRIED, type Measure, withOwnStack } from "../rig/rig.ts";
 import { holdline } from "../rig/targets.ts";
@@ -52,7 +53,8 @@ async function sixTurns(stack: Stack): Promise<Probe> {
   const tracked = { sent: 0, arrived: 0 };
   probe.on("caller sent audio", (_, bytes) => (tracked.sent += bytes));
   probe.on("model got audio", (_, bytes) => (tracked.arrived += bytes));
-  const send = (pcm: Uint8Array) => framesOf(pcm).forEach((frame) => probe.sendAudio(frame));
+  const send = (pcm: Uint8Array) =>
+    framesOf(pcm, FRAME_MS).forEach((frame) => probe.sendAudio(frame));
   for (let turn = 0; turn < TURNS_PER_MINUTE; turn++) {
     send(speak(`turn ${turn}`));
     send(silence(520));

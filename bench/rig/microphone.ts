@@ -1,12 +1,8 @@
 import { silence, speak } from "../../src/simulator/index.ts";
+import { framesOf } from "../../src/testing/caller/frames.ts";
 
-const FRAME_MS = 20;
+export const FRAME_MS = 20;
 const QUIET = silence(FRAME_MS);
-
-export function* framesOf(pcm: Uint8Array, frameMs = FRAME_MS): Generator<Uint8Array> {
-  const bytes = (QUIET.length * frameMs) / FRAME_MS;
-  for (let start = 0; start < pcm.length; start += bytes) yield pcm.subarray(start, start + bytes);
-}
 
 /** Sends a frame every 20 ms, without drift: speech if there is some, and silence otherwise. */
 export class Microphone {
@@ -23,7 +19,7 @@ export class Microphone {
 
   /** Resolves with the time of the last frame. */
   say(text: string): Promise<number> {
-    this.#queued = [...framesOf(speak(text))];
+    this.#queued = framesOf(speak(text), FRAME_MS);
     return new Promise((resolve) => (this.#said = resolve));
   }
 

@@ -1,34 +1,36 @@
 /** A long call on the World's virtual clock, for what is counted and not timed. */
 import { Buffer } from "node:buffer";
-import type { Call } from "../../src/client/call.ts";
 import { QUOTA_PRESETS } from "../../src/admission/quota.ts";
-import type { SessionEvent } from "../../src/protocol/events.ts";
 import type { RunConfig } from "../../src/protocol/run-config.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
+import { TestCaller } from "../../src/testing/caller/test-caller.ts";
+import { virtualTime } from "../../src/testing/caller/time.ts";
 import { World } from "../../src/testing/world/world.ts";
 import app from "../app.ts";
 import { lasting, script } from "../script.ts";
-import { framesOf } from "./microphone.ts";
 import { SWITCHES } from "./rig.ts";
 
 export const TURNS_PER_MINUTE = 6;
 const SPEECH_MS = 4000;
-const FRAME_MS = 100;
 const BACKEND_MS = 50;
 
-export class VirtualCall {
-  readonly world: World = new World({
-    app,
-    script,
-    switches: SWITCHES,
-    quota: QUOTA_PRESETS.tier2,
-    env: { SHOP_URL: "https://backend.test" },
-    fetch: () => this.world.clock.sleep(BACKEND_MS).then(() => new Response("Done.")),
-  });
-  readonly events: SessionEvent[] = [];
+export class VirtualCall extends TestCaller {
+  readonly world: World;
   /** Each is repeated by the model, so that a turn holds 8 s of audio. */
-  readonly said: string[] = [];
-  call!: Call;
+  readonly spoken: string[] = [];
+
+  private constructor() {
+    const world: World = new World({
+      app,
+      script,
+      switches: SWITCHES,
+      quota: QUOTA_PRESETS.tier2,
+      env: { SHOP_URL: "https://backend.test" },
+      fetch: () => world.clock.sleep(BACKEND_MS).then(() => new Response("Done.")),
+    });
+    super(virtualTime(world.clock));
+    this.world = world;
+  }
 
   static async open(config?: RunConfig): Promise<VirtualCall> {
     const virtual = new VirtualCall();
@@ -37,23 +39,19 @@ export class VirtualCall {
   }
 
   async dial(config?: RunConfig): Promise<void> {
-    const { world, events } = this;
+    const { world } = this;
     const id = await world.clock.wait(world.createSession({ config }));
-    this.call = await world.clock.wait(world.connect(id));
-    this.call.on("event", (event) => events.push(event));
+    this.attach(await world.clock.wait(world.connect(id)));
     await world.clock.advance(1000);
   }
 
   /** The microphone stays open throughout. */
-  async converse(minutes: number, frameMs = FRAME_MS): Promise<void> {
+  async converse(minutes: number, frameMs?: number): Promise<void> {
     const quiet = silence(60_000 / TURNS_PER_MINUTE - SPEECH_MS);
     for (let turn = 0; turn < minutes * TURNS_PER_MINUTE; turn++) {
-      const words = lasting(SPEECH_MS, `turn ${this.said.length}`);
-      this.said.push(words);
-      for (const frame of framesOf(Buffer.concat([speak(words), quiet]), frameMs)) {
-        this.call.sendAudio(frame);
-        await this.world.clock.advance(frameMs);
-      }
+      const words = lasting(SPEECH_MS, `turn ${this.spoken.length}`);
+      this.spoken.push(words);
+      await this.stream(Buffer.concat([speak(words), quiet]), this.call, frameMs);
     }
   }
 

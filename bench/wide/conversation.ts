@@ -2,10 +2,10 @@
 import { once } from "node:events";
 import { type Call, connect } from "holdline/client";
 import { silence, speak } from "../../src/simulator/index.ts";
+import { framesOf } from "../../src/testing/caller/frames.ts";
 import type { Stack } from "../../src/testing/stack.ts";
 import { newSubject, toolMs } from "../goals/tools.ts";
 import { elapsedMs, inTurn, startMs, times } from "../rig/figures.ts";
-import { framesOf } from "../rig/microphone.ts";
 import { Probe } from "../rig/probe.ts";
 import { INSTANT, type Measure } from "../rig/rig.ts";
 import { holdline } from "../rig/targets.ts";
@@ -34,7 +34,7 @@ const typed = (call: Call, chars: number) =>
 
 /** Until the answer's first sound. The journal waits longer, in case more of the transcript comes. */
 async function spoken(call: Call, seconds: number): Promise<number> {
-  const frames = [...framesOf(speak(lasting(1000 * seconds, BRIEFLY)), 100)];
+  const frames = framesOf(speak(lasting(1000 * seconds, BRIEFLY)), 100);
   let heardAt = Infinity;
   const stop = call.on("audio", () => (heardAt = Math.min(heardAt, performance.now())));
   const askedAt = performance.now();
@@ -123,7 +123,7 @@ export const queue: Measure = ({ stack }) => {
 /** Speech that has no answer yet is held for replay, and more of it must not slow the next frame. */
 export const client: Measure = ({ stack }) => {
   stack.simulator.set(INSTANT);
-  const [frame = silence(20)] = framesOf(speak("a"));
+  const [frame = silence(20)] = framesOf(speak("a"), 20);
   return growth(
     "client: sending 250 frames",
     tenfold(10, "s held"),

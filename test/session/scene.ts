@@ -1,9 +1,10 @@
 import { afterEach } from "vitest";
 import { z } from "zod";
-import type { Call } from "../../src/client/call.ts";
 import { agent, type AgentOptions, defineApp, tool } from "../../src/index.ts";
-import type { EventOf, SessionEvent, Signal } from "../../src/protocol/events.ts";
+import type { SessionEvent, Signal } from "../../src/protocol/events.ts";
 import { type Connection, type Script, silence, speak } from "../../src/simulator/index.ts";
+import { TestCaller } from "../../src/testing/caller/test-caller.ts";
+import { virtualTime } from "../../src/testing/caller/time.ts";
 import { type NewSessionOptions, World, type WorldOptions } from "../../src/testing/world/world.ts";
 
 const worlds: World[] = [];
@@ -28,17 +29,17 @@ export const obedient: Script = ({ text, results, notes }) => {
 };
 
 /** One call in a world of its own, with what its caller has been sent. */
-export class Scene {
+export class Scene extends TestCaller {
   readonly world: World;
-  readonly events: SessionEvent[] = [];
   readonly signals: Signal[] = [];
   id = "";
-  call!: Call;
   audioBytes = 0;
 
   constructor(options: Partial<WorldOptions> = {}) {
-    this.world = new World({ app: appOf(), script: obedient, ...options });
-    worlds.push(this.world);
+    const world = new World({ app: appOf(), script: obedient, ...options });
+    super(virtualTime(world.clock));
+    this.world = world;
+    worlds.push(world);
   }
 
   get models(): Connection[] {
@@ -63,8 +64,7 @@ export class Scene {
 
   async connect(): Promise<void> {
     this.events.length = 0;
-    this.call = await this.wait(this.world.connect(this.id));
-    this.call.on("event", (event) => this.events.push(event));
+    this.attach(await this.wait(this.world.connect(this.id)));
     this.call.on("signal", (signal) => this.signals.push(signal));
     this.call.on("audio", (pcm) => (this.audioBytes += pcm.length));
   }
@@ -73,36 +73,10 @@ export class Scene {
     return this.world.clock.wait(work);
   }
 
-  until(condition: () => unknown, limitMs = 60_000): Promise<void> {
-    return this.world.clock.runUntil(() => Boolean(condition()), limitMs);
-  }
-
-  pass(ms: number): Promise<void> {
-    return this.world.clock.advance(ms);
-  }
-
-  of<Type extends SessionEvent["type"]>(type: Type): EventOf<Type>[] {
-    return this.events.filter((event): event is EventOf<Type> => event.type === type);
-  }
-
-  said(role: "user" | "agent" | "operator"): string[] {
-    return this.of("utterance").flatMap((event) => (event.role === role ? event.text : []));
-  }
-
-  /** Types, and waits for the next answer to be journaled. */
-  async ask(text: string): Promise<string> {
-    const before = this.said("agent").length;
-    this.call.sendText(text);
-    await this.until(() => this.said("agent").length > before);
+  /** Of answers that are journaled together, it gives the last. */
+  override async ask(text: string): Promise<string> {
+    await super.ask(text);
     return this.said("agent").at(-1)!;
-  }
-
-  /** Sends sound at the pace of a microphone. */
-  async stream(pcm: Uint8Array, call = this.call): Promise<void> {
-    for (let at = 0; at < pcm.length; at += 3200) {
-      call.sendAudio(pcm.subarray(at, at + 3200));
-      await this.pass(100);
-    }
   }
 
   async speak(text: string, call = this.call): Promise<void> {

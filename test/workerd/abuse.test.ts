@@ -168,7 +168,7 @@ describe.concurrent("a call", () => {
       talker.call.endAudio();
       await talker.answerTo(() => talker.link.drop());
     });
-    expect(caller.all("gap")).toMatchObject([{ cause: "overflow" }]);
+    expect(caller.of("gap")).toMatchObject([{ cause: "overflow" }]);
   });
 
   it("drops a caller who stops reading, whose client then comes back", async () => {
@@ -192,7 +192,7 @@ describe.concurrent("a call", () => {
     await midCall(async (caller) => {
       const quiet = silence(10_000);
       caller.link.stopReading();
-      for (let sent = 0; caller.all("disconnected").length === 0; sent += quiet.length) {
+      for (let sent = 0; caller.of("disconnected").length === 0; sent += quiet.length) {
         expect(sent).toBeLessThan(LIMITS.unreadBytes + KERNEL_BYTES);
         await deliver(caller, quiet);
       }
@@ -200,7 +200,7 @@ describe.concurrent("a call", () => {
         code: "model_unavailable",
         message: expect.stringMatching(/stopped reading/),
       };
-      expect(caller.all("disconnected")).toMatchObject([{ error }]);
+      expect(caller.of("disconnected")).toMatchObject([{ error }]);
     });
   });
 

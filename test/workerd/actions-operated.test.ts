@@ -2,7 +2,7 @@
 import { createRemoteJWKSet, jwtVerify } from "jose";
 import { describe, expect, it } from "vitest";
 import type { ActionRecord, BrakeRecord } from "../../src/protocol/directory-records.ts";
-import { eventually } from "../../src/testing/drills/eventually.ts";
+import { eventually } from "../../src/testing/eventually.ts";
 import type { Api } from "../../src/testing/stack.ts";
 import { KINDS, startRig } from "./actions-rig.ts";
 
@@ -31,7 +31,7 @@ describe.concurrent("operators", () => {
 
     const { approvals } = await operate(`approvals/${idOf("operator")}`, { approved });
     expect(approvals).toMatchObject([{ decidedBy: "owner" }]);
-    caller.client.confirm(idOf("caller"), approved);
+    caller.call.confirm(idOf("caller"), approved);
     const status = approved ? "succeeded" : "rejected";
     expect([await caller.outcome(0), await caller.outcome(1)]).toMatchObject([
       { status },
@@ -98,7 +98,7 @@ describe.concurrent("operators", () => {
     await eventually("the brake", async () => (await brakeOf(api)) === "approval");
 
     const [held, stopped, released] = [newOrder(), newOrder(), newOrder()];
-    await caller.answerTo(caller.order(held.call("refunds")));
+    await caller.untilAnswered(caller.order(held.call("refunds")));
     expect(await eventually("a receipt", () => caller.receipts[1])).toMatchObject({
       approval: { by: "operator" },
     });
@@ -144,7 +144,7 @@ describe.concurrent("operators", () => {
     const { traceId } = await stack.api.call<{ traceId: string }>(`GET /v1/sessions/${caller.id}`);
     expect(request.headers.traceparent).toContain(traceId);
     await request.pass();
-    await caller.answerTo(line);
+    await caller.untilAnswered(line);
     const result = caller.links.at(-1)!.context.find(({ kind }) => kind === "result");
     expect(JSON.stringify(result)).toContain(order.id);
   });

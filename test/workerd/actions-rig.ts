@@ -10,7 +10,7 @@ import type { Destination, Shop } from "../../examples/support/local/shop.ts";
 import type { ActionRecord, Page } from "../../src/protocol/directory-records.ts";
 import type { Handover } from "../../src/protocol/ledger-api.ts";
 import { Caller } from "../../src/testing/drills/caller.ts";
-import { eventually } from "../../src/testing/drills/eventually.ts";
+import { eventually } from "../../src/testing/eventually.ts";
 import { Network, type Exchange } from "../../src/testing/drills/network.ts";
 import { commandScript } from "../../src/testing/kit/command-script.ts";
 import { type CreatedSession, type Stack, startStack } from "../../src/testing/stack.ts";

@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest";
 import type { SessionView } from "../../src/protocol/session-api.ts";
 import type { Caller } from "../../src/testing/drills/caller.ts";
-import { eventually } from "../../src/testing/drills/eventually.ts";
+import { eventually } from "../../src/testing/eventually.ts";
 import { KINDS, type Order, startRig } from "./actions-rig.ts";
 
 const { stack, dial, newOrder } = await startRig();
@@ -17,7 +17,7 @@ async function stoppedWrite(name: string, order = newOrder()) {
 
 /** Ends the call, and waits until every Ledger has taken over from it. */
 async function handOver(caller: Caller): Promise<void> {
-  await caller.client.end();
+  await caller.call.end();
   await eventually("an empty outbox", async () => {
     const view = await stack.api.call<SessionView>(`GET /v1/sessions/${caller.id}`);
     return view.execution.outbox.length === 0;
@@ -79,12 +79,12 @@ describe.concurrent.each(KINDS)("%s", (kind) => {
   it("a repeat under a new call id, a redial, and another user", async () => {
     const { caller, order, write } = await stoppedWrite(kind);
     caller.links.at(-1)!.cancelAndReissue();
-    await eventually("the repeat", () => caller.eventsOf("action.requested").length === 2);
+    await eventually("the repeat", () => caller.of("action.requested").length === 2);
     await write.pass();
     const { reference, result } = await caller.outcome(0);
     const replay = { status: "succeeded", replay: true, reference, result };
     expect(await caller.outcome(1)).toMatchObject(replay);
-    await caller.client.end();
+    await caller.call.end();
     expect(await (await dial()).outcomeOf(order.call(kind))).toMatchObject(replay);
     expect([order.writes.length, order.effects(kind)]).toEqual([1, 1]);
 
@@ -141,7 +141,7 @@ describe.concurrent.each(KINDS)("%s", (kind) => {
     const order = newOrder();
     const [first, second] = [await begun(order, kind), await begun(order, kind)];
     order.onQueue = ({ sessionId }) => (sessionId === first.id ? "delay" : "deliver");
-    await first.client.end();
+    await first.call.end();
     await handOver(second);
     expect(order.effects("releases")).toBe(0);
     order.onQueue = () => "deliver";
@@ -152,7 +152,7 @@ describe.concurrent.each(KINDS)("%s", (kind) => {
   it("a dead letter", async () => {
     const { caller, order, write } = await stoppedWrite(kind);
     order.onQueue = ({ queue }) => (queue.endsWith("-dead") ? "deliver" : "fail");
-    expect(await caller.client.end()).toMatchObject({ tasks: [{ fate: "handed_over" }] });
+    expect(await caller.call.end()).toMatchObject({ tasks: [{ fate: "handed_over" }] });
     expect((await order.reaches("escalated", caller)).reason).toMatch(/Queue/);
     await write.pass();
     await order.reaches("succeeded", caller);
@@ -172,6 +172,6 @@ describe("alone on the stack", () => {
     expect(receipts.filter(({ replay }) => !replay)).toHaveLength(KINDS.length);
     expect(KINDS.map((kind) => order.effects(kind))).toEqual([1, 1, 1]);
     expect(order.writes).toHaveLength(KINDS.length);
-    await Promise.all(callers.map(({ client }) => client.end()));
+    await Promise.all(callers.map(({ call }) => call.end()));
   });
 });

@@ -47,7 +47,7 @@ it(
       callers.map(async (caller, index) => {
         const crash = crashes[index]!;
         if (crash.waiting) await caller.reset();
-        await caller.until(() => caller.all("connected").length > 0);
+        await caller.until(() => caller.of("connected").length > 0);
         const answer = caller.ask(everyone[index]!);
         await sleep(crash.afterMs);
         if (crash.served) await caller.reset();
@@ -61,9 +61,7 @@ it(
     expect(callers.map((caller) => caller.said("agent"))).toEqual(
       everyone.map((name) => [`${name}!`]),
     );
-    expect(callers.some((caller) => caller.all("connected").at(-1)?.cause === "restart")).toBe(
-      true,
-    );
+    expect(callers.some((caller) => caller.of("connected").at(-1)?.cause === "restart")).toBe(true);
     expect(model.simulator.peakConnections).toBe(QUOTA);
     await expect.poll(line, PATIENTLY).toMatchObject([{ leases: [], waiting: 0 }]);
     await expect

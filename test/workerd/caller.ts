@@ -7,16 +7,14 @@ import type { SessionEvent } from "../../src/protocol/events.ts";
 import type { RunConfig } from "../../src/protocol/run-config.ts";
 import type { EventPage, SessionView } from "../../src/protocol/session-api.ts";
 import type { Connection } from "../../src/simulator/index.ts";
+import { TestCaller } from "../../src/testing/caller/test-caller.ts";
+import { PATIENCE_MS, RealTime } from "../../src/testing/caller/time.ts";
 import type { CreatedSession } from "../../src/testing/stack.ts";
-import { Witness } from "../world/witness.ts";
 import type { Route } from "./models.ts";
 
-/** Well past the ten seconds that it takes to notice a dead link. */
-const PATIENCE_MS = 50_000;
-const POLL_MS = 100;
 let dialled = 0;
 
-export class Caller extends Witness {
+export class Caller extends TestCaller {
   readonly route: Route;
   readonly session: CreatedSession;
   /** The client's sockets, oldest first. */
@@ -24,7 +22,7 @@ export class Caller extends Witness {
   /** Every JSON frame that the client was sent. */
   readonly frames: string[] = [];
   readonly #seed: number;
-  #wake: (() => void) | undefined;
+  readonly #time: RealTime;
 
   /** Creates a session. Its sampling seed marks its connections at the simulator. */
   static async create(route: Route, config: RunConfig = {}): Promise<Caller> {
@@ -40,7 +38,9 @@ export class Caller extends Witness {
   }
 
   private constructor(route: Route, session: CreatedSession, seed: number) {
-    super();
+    const time = new RealTime();
+    super(time);
+    this.#time = time;
     this.route = route;
     this.session = session;
     this.#seed = seed;
@@ -56,13 +56,13 @@ export class Caller extends Witness {
         const socket = new WebSocket(target, protocols, { perMessageDeflate: false });
         socket.on("message", (data: Buffer, binary) => {
           if (!binary) this.frames.push(String(data));
-          this.#wake?.();
+          this.#time.wake();
         });
         this.sockets.push(socket);
         return socketOf(socket);
       },
     });
-    this.watch(call);
+    this.attach(call);
   }
 
   /** The model's connections that completed their setup, oldest first. */
@@ -74,14 +74,6 @@ export class Caller extends Witness {
 
   get link(): Connection {
     return this.links.at(-1)!;
-  }
-
-  /** Hundreds may wait at once, so each looks when its client gets a frame, and seldom otherwise. */
-  protected async wait(condition: () => unknown): Promise<void> {
-    for (const deadline = Date.now() + PATIENCE_MS; !condition();) {
-      if (Date.now() > deadline) throw new Error(`This is still false: ${String(condition)}`);
-      await new Promise<void>((resolve) => setTimeout((this.#wake = resolve), POLL_MS));
-    }
   }
 
   view(): Promise<SessionView> {

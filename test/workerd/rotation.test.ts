@@ -30,7 +30,7 @@ const [vertex, developer, refusing, slow, account] = await Promise.all([
 ]);
 const { to } = await startGateway([vertex, developer, refusing, slow, account]);
 
-const rungs = (caller: Caller) => caller.all("connected").map(({ rung }) => rung);
+const rungs = (caller: Caller) => caller.of("connected").map(({ rung }) => rung);
 
 describe.concurrent("goAway", () => {
   it.for([
@@ -52,19 +52,19 @@ describe.concurrent("goAway", () => {
         await caller.ask(question);
         await caller.until(() => caller.links[index]?.ending);
       }
-      await caller.until(() => caller.all("connected").length > ROTATIONS);
+      await caller.until(() => caller.of("connected").length > ROTATIONS);
       stop();
 
       const answers = questions.map((question) => `Answer to ${question}`);
       expect(caller.said("agent")).toEqual(answers);
       expect(transcribe(Buffer.concat(audio), 24_000)).toBe(answers.join(""));
-      expect(caller.all("answer.cut")).toEqual([]);
-      expect(caller.all("state").map(({ state }) => state)).toEqual([
+      expect(caller.of("answer.cut")).toEqual([]);
+      expect(caller.of("state").map(({ state }) => state)).toEqual([
         "queued",
         "connecting",
         "live",
       ]);
-      expect(caller.all("connected").slice(1)).toMatchObject(
+      expect(caller.of("connected").slice(1)).toMatchObject(
         questions.map(() => ({ cause: "rotation", rung })),
       );
       const retired = caller.links
@@ -90,8 +90,8 @@ describe.concurrent("goAway", () => {
     expect(await caller.answerTo(() => first.goAway(5000))).toBe("In short, yes.");
 
     expect(first).toMatchObject({ answerCut: true, ending: { by: "client" } });
-    expect(caller.all("connected").map(({ cause }) => cause)).toEqual(["start", "rotation"]);
-    expect(caller.all("answer.cut")).toHaveLength(1);
+    expect(caller.of("connected").map(({ cause }) => cause)).toEqual(["start", "rotation"]);
+    expect(caller.of("answer.cut")).toHaveLength(1);
     expect(caller.said("user")).toEqual(["Tell me everything"]);
     expect(caller.link.context.map(textOf)).toEqual(["Tell me everything", "In short, yes."]);
     await caller.call.end();
@@ -110,7 +110,7 @@ describe.concurrent("a handle", () => {
     expect(rungs(caller)).toEqual(["fresh", "rebuild"]);
     const refused = refusing.simulator.connections.filter(({ established }) => !established);
     expect(refused).toMatchObject([{ ending: { code: 1008 } }]);
-    expect(caller.all("error")).toEqual([]);
+    expect(caller.of("error")).toEqual([]);
     await caller.call.end();
   });
 
@@ -171,7 +171,7 @@ describe.concurrent("a handle", () => {
     await caller.world.clock.advance(parkedMs);
 
     expect(await caller.ask("Who am I?")).toBe("You are Ada.");
-    expect(caller.all("connected").at(-1)).toMatchObject({ cause: "wake", rung });
+    expect(caller.of("connected").at(-1)).toMatchObject({ cause: "wake", rung });
     // An expired handle is not even offered.
     expect(caller.world.simulator.connections.map(({ resumed }) => resumed)).toEqual([
       false,

@@ -81,7 +81,7 @@ async function callThatGoesWrong(route: Route): Promise<Caller> {
   await caller.until(() => simulator.handles.length > earlierHandles + 3);
   const superseded = simulator.handles.at(-3);
   caller.link.close({ code: 1007, reason: quoting("Unknown name", superseded) });
-  await caller.until(() => caller.all("error").length > 0);
+  await caller.until(() => caller.of("error").length > 0);
   await caller.call.end();
   await readEverything(caller);
   return caller;
@@ -91,9 +91,9 @@ it("keeps handles and keys from clients, the API, logs, traces and storage", asy
   const routes = await Promise.all(models.map(to));
   const callers = await Promise.all(routes.map(callThatGoesWrong));
   for (const caller of callers) {
-    const rungs = caller.all("connected").map(({ rung }) => rung);
+    const rungs = caller.of("connected").map(({ rung }) => rung);
     expect(rungs).toEqual(["fresh", "resume", "resume", "resume", "rebuild"]);
-    expect(caller.all("error")).toMatchObject([
+    expect(caller.of("error")).toMatchObject([
       { code: "model_rejected", message: expect.stringContaining("Unknown name [hidden]") },
     ]);
     await expect.poll(() => traces.join(), PATIENTLY).toContain("model_rejected");

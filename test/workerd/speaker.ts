@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import type { Rung } from "../../src/protocol/events.ts";
 import { type Script, silence, speak, type Switches } from "../../src/simulator/index.ts";
+import { within } from "../../src/testing/eventually.ts";
 import { type SeededRandom, seededRandom } from "../../src/testing/virtual-clock.ts";
 import type { Caller } from "./caller.ts";
 
@@ -60,14 +61,14 @@ export class Speaker {
       expect(tries, "No handle became a checkpoint.").toBeGreaterThan(0);
       await this.#exchange();
     }
-    this.#journaledAtRest = caller.all("utterance").length;
+    this.#journaledAtRest = caller.of("utterance").length;
   }
 
   /** With `talksOn`, the utterance that is cut follows an answered one without waiting. */
   async cut(fault: Fault, talksOn: boolean): Promise<void> {
     const { caller } = this;
     this.lastFault = fault.name;
-    const [sockets, links] = [caller.sockets.length, caller.all("connected").length];
+    const [sockets, links] = [caller.sockets.length, caller.of("connected").length];
     if (talksOn) {
       await this.#say(this.#nextWords());
       await caller.until(() => this.#answered);
@@ -76,7 +77,7 @@ export class Speaker {
     await this.#say(words, () => fault.strike(caller));
     await this.#journaled(words);
 
-    const connected = caller.all("connected").slice(links);
+    const connected = caller.of("connected").slice(links);
     if (fault.keepsLink) {
       expect(caller.sockets.length).toBeGreaterThan(sockets);
       expect(connected).toEqual([]);
@@ -89,7 +90,7 @@ export class Speaker {
 
   #checkRung({ rung, seq }: { rung: Rung; seq: number }, words: string[]): void {
     const { caller } = this;
-    const journaled = caller.all("utterance").filter((event) => event.seq < seq).length;
+    const journaled = caller.of("utterance").filter((event) => event.seq < seq).length;
     if (!this.#checkpoints) expect(rung).toBe("rebuild");
     else if (journaled === this.#journaledAtRest) expect(rung).toBe("resume");
     expect(caller.link.resumed).toBe(rung === "resume");
@@ -108,7 +109,7 @@ export class Speaker {
     expect(remembered).toEqual(expect.arrayContaining([...this.#transcribed, ...this.#heard]));
     expect(caller.link.hearing).toBe("");
 
-    const gaps = new Set(caller.all("gap").map(({ cause }) => cause));
+    const gaps = new Set(caller.of("gap").map(({ cause }) => cause));
     expect([...gaps]).toEqual(this.#transcribed.length === 0 ? ["untranscribed"] : []);
   }
 
@@ -118,11 +119,9 @@ export class Speaker {
   }
 
   async #covered(): Promise<boolean> {
-    const giveUpAt = Date.now() + HANDLE_WAIT_MS;
-    for (; Date.now() < giveUpAt; await sleep(this.#switches.handlePeriodMs / 2)) {
-      if ((await this.caller.view()).context.checkpoint?.covers) return true;
-    }
-    return false;
+    const covers = async () => (await this.caller.view()).context.checkpoint?.covers;
+    const pause = () => sleep(this.#switches.handlePeriodMs / 2);
+    return (await within(HANDLE_WAIT_MS, covers, pause)) ?? false;
   }
 
   async #exchange(): Promise<void> {
@@ -153,12 +152,7 @@ export class Speaker {
     const { call } = this.caller;
     const speech = speak(words.join(" "));
     const offset = 2 * this.#random.int(1, speech.length / 2 - 1);
-    const stream = async (pcm: Uint8Array) => {
-      for (let at = 0; at < pcm.length; at += FRAME_BYTES) {
-        call.sendAudio(pcm.subarray(at, at + FRAME_BYTES));
-        await sleep(FRAME_MS);
-      }
-    };
+    const stream = (pcm: Uint8Array) => this.caller.stream(pcm, call, FRAME_MS);
     await stream(speech.subarray(0, offset));
     await interrupt?.();
     await stream(speech.subarray(offset));

@@ -68,7 +68,7 @@ async function hangUp(speakers: Speaker[]): Promise<void> {
   await each(speakers, async ({ caller }) => {
     await caller.call.end();
     const stored = (await caller.journal()).filter(({ type }) => type === "utterance");
-    expect(stored).toEqual(caller.all("utterance"));
+    expect(stored).toEqual(caller.of("utterance"));
   });
   expect(new Set(speakers.flatMap(({ rungs }) => rungs))).toEqual(new Set(["resume", "rebuild"]));
 }
@@ -82,7 +82,7 @@ describe.concurrent("speech is heard and journaled once", { timeout: 120_000 }, 
     await each(speakers, async (speaker, index) => {
       await speaker.settle();
       await speaker.cut(HALF_OPEN, talksOn(index));
-      expect(speaker.caller.all("disconnected")).toMatchObject([
+      expect(speaker.caller.of("disconnected")).toMatchObject([
         { error: { code: "model_silent" } },
       ]);
     });

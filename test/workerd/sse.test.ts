@@ -30,7 +30,7 @@ const dial = async (model: Model) => Caller.dial(await to(model), { streamingMod
 const refundsOf = (orderId: string) =>
   shop.records("refunds").filter((refund) => refund.orderId === orderId);
 const toolsRun = (caller: Caller) =>
-  caller.all("tool").map(({ name, status }) => `${name} ${status}`);
+  caller.of("tool").map(({ name, status }) => `${name} ${status}`);
 /** What the caller's screen shows, captions included, but for what it marks as cut off. */
 const screenOf = ({ call }: Caller) =>
   call.view.transcript.filter(({ cut }) => !cut).map(({ text }) => text);
@@ -53,7 +53,7 @@ describe.concurrent("over SSE", () => {
       );
       expect(answer).toMatch(/refund has been made/);
 
-      expect(caller.all("utterance").map(({ role, name, via }) => [name ?? role, via])).toEqual([
+      expect(caller.of("utterance").map(({ role, name, via }) => [name ?? role, via])).toEqual([
         ["user", "text"],
         ["support", "text"],
         ["user", "speech"],
@@ -65,7 +65,7 @@ describe.concurrent("over SSE", () => {
         5,
       );
       expect([audioFrames, model.simulator.connections.length]).toEqual([0, 0]);
-      expect(caller.all("disconnected").filter(({ error }) => error)).toEqual([]);
+      expect(caller.of("disconnected").filter(({ error }) => error)).toEqual([]);
 
       // The simulator refuses a signature that has changed, but would accept Google's waiver.
       const parts = model.simulator.generations
@@ -107,9 +107,9 @@ describe.concurrent("over SSE", () => {
       const refund = `Refund $5 of order ${orderId}`;
       const answer = await caller.askAloud(refund);
       expect(answer).toMatch(/refund has been made/);
-      expect(caller.all("action.requested")).toHaveLength(1);
+      expect(caller.of("action.requested")).toHaveLength(1);
       expect(refundsOf(orderId)).toHaveLength(1);
-      expect(caller.all("disconnected").filter(({ error }) => error)).toHaveLength(4);
+      expect(caller.of("disconnected").filter(({ error }) => error)).toHaveLength(4);
       expect(screenOf(caller)).toEqual(["Where is order 1001?", ORDER_1001, refund, answer]);
       await caller.call.end();
     },

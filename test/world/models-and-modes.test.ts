@@ -71,9 +71,9 @@ const CHAIN = [
   ["price", "toaster"],
 ];
 const failuresOf = (caller: WorldCaller) => [
-  ...caller.all("error"),
-  ...caller.all("gap"),
-  ...caller.all("disconnected").filter(({ error }) => error),
+  ...caller.of("error"),
+  ...caller.of("gap"),
+  ...caller.of("disconnected").filter(({ error }) => error),
 ];
 
 function audioOf({ call }: WorldCaller): Uint8Array[] {
@@ -108,7 +108,7 @@ it.for<[string, Platform, RunConfig?]>([
     expect(await caller.askAloud("Manager")).toBe("You said Manager");
 
     expect(callsOf(caller)).toEqual([...CHAIN, ["transfer_to_agent", undefined]]);
-    expect(caller.all("connected")).toMatchObject(
+    expect(caller.of("connected")).toMatchObject(
       ["fresh", "resume", "rebuild", "rebuild"].map((rung) => ({ rung, model })),
     );
     const talk = ["What is in stock?", "one", "two", "Manager"];
@@ -127,8 +127,8 @@ describe.for(["developer", "vertex"] as const)("on %s", (platform) => {
       using caller = await dial(platform, { supportCfc: true, streamingMode });
       expect(await caller.ask("Compute: what is in stock?")).toBe("It costs 1999.");
       expect(callsOf(caller)).toEqual(CHAIN);
-      expect(caller.all("code")).toMatchObject([{ code: CODE.source }, { result: CODE.output }]);
-      expect(caller.all("connected")).toMatchObject([{ model: expect.stringContaining("2.5") }]);
+      expect(caller.of("code")).toMatchObject([{ code: CODE.source }, { result: CODE.output }]);
+      expect(caller.of("connected")).toMatchObject([{ model: expect.stringContaining("2.5") }]);
       expect(caller.world.simulator.connections[0]?.setup?.tools).toContainEqual({
         codeExecution: {},
       });
@@ -148,7 +148,7 @@ describe.for(["developer", "vertex"] as const)("on %s", (platform) => {
     async (streamingMode) => {
       using caller = await dial(platform, { googleSearch: true, streamingMode });
       expect(await caller.ask("News?")).toBe("There is a strike.");
-      expect(caller.all("sources")).toMatchObject([{ turn: 1, sources: [SOURCE] }]);
+      expect(caller.of("sources")).toMatchObject([{ turn: 1, sources: [SOURCE] }]);
       const { connections, generations } = caller.world.simulator;
       expect((connections[0]?.setup ?? generations[0]?.request)?.tools).toContainEqual({
         googleSearch: {},
@@ -163,7 +163,7 @@ describe.for(["developer", "vertex"] as const)("on %s", (platform) => {
       "You said one",
       "You said two",
     ]);
-    expect(caller.all("utterance").map(({ via }) => via)).toEqual([
+    expect(caller.of("utterance").map(({ via }) => via)).toEqual([
       "text",
       "text",
       "speech",
@@ -188,7 +188,7 @@ describe.for(["developer", "vertex"] as const)("on %s", (platform) => {
       world.session(call.sessionId).crash();
       call.sendAudio(speak("two"));
       await world.clock.advance(3000);
-      expect(caller.all("utterance")).toEqual([]);
+      expect(caller.of("utterance")).toEqual([]);
 
       expect(await caller.answerTo(() => call.endActivity())).toBe("You said one two");
       expect(caller.said("user")).toEqual(["one two"]);
@@ -201,7 +201,7 @@ it("an SSE stream that hangs is replaced, and its tools run once", async () => {
   using caller = await dial("developer", { streamingMode: "sse" });
   caller.world.simulator.breakNextStream(Infinity, "stall");
   expect(await caller.askAloud("What is in stock?")).toBe("It costs 1999.");
-  expect(caller.all("tool").map(({ name }) => name)).toEqual(["stock", "stock", "price"]);
+  expect(caller.of("tool").map(({ name }) => name)).toEqual(["stock", "stock", "price"]);
   expect(caller.said("user")).toEqual(["What is in stock?"]);
   expect(failuresOf(caller)).toMatchObject([{ error: { code: "model_silent" } }]);
 });

@@ -61,7 +61,7 @@ describe.for(["developer", "vertex"] as const)(
           expect(wordsOf(caller.said("user")), label).toEqual(transcribed);
           expect(caller.said("agent").at(-1), label).toBe("Got C2.");
           expect(caller.world.simulator.connections.at(-1)?.heard.at(-1), label).toBe(WORDS[2]);
-          expect(caller.all("disconnected"), label).toHaveLength(ending === "dropped" ? 1 : 0);
+          expect(caller.of("disconnected"), label).toHaveLength(ending === "dropped" ? 1 : 0);
         }
       }
     });

@@ -1,11 +1,11 @@
 import type { RunConfig } from "../../src/protocol/run-config.ts";
-import { MINUTE_MS } from "../../src/protocol/time.ts";
+import { TestCaller } from "../../src/testing/caller/test-caller.ts";
+import { virtualTime } from "../../src/testing/caller/time.ts";
 import type { FaultModel } from "../../src/testing/world/fault-model.ts";
 import { World, type WorldOptions } from "../../src/testing/world/world.ts";
-import { Witness } from "./witness.ts";
 
 /** One call in a world of its own, for what needs hours or needs no real socket. */
-export class WorldCaller extends Witness {
+export class WorldCaller extends TestCaller {
   readonly world: World;
 
   static async dial(
@@ -16,17 +16,13 @@ export class WorldCaller extends Witness {
     const { world } = caller;
     world.faults = options.faults ?? world.faults;
     const id = await world.clock.wait(world.createSession({ config }));
-    caller.watch(await world.clock.wait(world.connect(id)));
+    caller.attach(await world.clock.wait(world.connect(id)));
     return caller;
   }
 
   private constructor(world: World) {
-    super();
+    super(virtualTime(world.clock));
     this.world = world;
-  }
-
-  protected wait(condition: () => unknown): Promise<void> {
-    return this.world.clock.runUntil(() => Boolean(condition()), MINUTE_MS);
   }
 
   [Symbol.dispose](): void {

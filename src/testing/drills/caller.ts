@@ -3,20 +3,30 @@ import type { Call } from "../../client/call.ts";
 import type { CallReceipt } from "../../client/view.ts";
 import { isOpen } from "../../protocol/ledger-api.ts";
 import type { Connection, Simulator, ToolCall } from "../../simulator/index.ts";
+import { TestCaller } from "../caller/test-caller.ts";
+import { RealTime } from "../caller/time.ts";
+import { eventually } from "../eventually.ts";
 import { callerWordsIn, times } from "../evidence.ts";
 import { command } from "../kit/command-script.ts";
-import { RecordedCall } from "../kit/recorded-call.ts";
-import { eventually } from "./eventually.ts";
 
 /** A caller on a real socket, who remembers what it said. Each line has a tag that no other has. */
-export class Caller extends RecordedCall {
+export class Caller extends TestCaller {
   readonly tag = randomBytes(3).toString("hex");
   readonly #lines: string[] = [];
   readonly #simulator: Simulator;
 
-  constructor(client: Call, simulator: Simulator) {
-    super(client);
+  constructor(call: Call, simulator: Simulator) {
+    super(new RealTime());
+    this.attach(call);
     this.#simulator = simulator;
+  }
+
+  get id(): string {
+    return this.call.sessionId;
+  }
+
+  get receipts(): CallReceipt[] {
+    return this.call.view.receipts;
   }
 
   /** The model connections that know of this caller, oldest first. */
@@ -34,7 +44,7 @@ export class Caller extends RecordedCall {
   /** Types the words, and returns the line without waiting. */
   type(words: string): string {
     const line = this.line(words);
-    this.client.sendText(line);
+    this.call.sendText(line);
     return line;
   }
 
@@ -44,17 +54,17 @@ export class Caller extends RecordedCall {
   }
 
   async say(words: string): Promise<void> {
-    await this.answerTo(this.type(words));
+    await this.untilAnswered(this.type(words));
   }
 
   /** What the agent has said in the turn of this line, and since. */
   answersTo(line: string): string[] {
-    const utterances = this.eventsOf("utterance");
+    const utterances = this.of("utterance");
     const asked = utterances.find(({ text }) => text.includes(tagOf(line)))?.turn ?? Infinity;
     return utterances.filter((it) => it.role === "agent" && it.turn >= asked).map((it) => it.text);
   }
 
-  async answerTo(line: string): Promise<void> {
+  async untilAnswered(line: string): Promise<void> {
     await eventually(`an answer to "${line}"`, () => this.answersTo(line).length > 0);
   }
 
@@ -69,7 +79,7 @@ export class Caller extends RecordedCall {
   /** Has the model call an action, and waits for its outcome and the agent's word on it. */
   async outcomeOf(call: ToolCall): Promise<CallReceipt> {
     const index = this.receipts.length;
-    await this.answerTo(this.order(call));
+    await this.untilAnswered(this.order(call));
     return this.outcome(index);
   }
 
@@ -77,7 +87,7 @@ export class Caller extends RecordedCall {
   losses(): string[] {
     const link = this.links.at(-1);
     const holders = {
-      "The transcript": this.wordsOf("user").join(" "),
+      "The transcript": this.said("user").join(" "),
       "The model": link ? callerWordsIn(link) : "",
     };
     return Object.entries(holders).flatMap(([holder, held]) =>

@@ -5,11 +5,11 @@ import { connect } from "../../client/node.ts";
 import type { SessionRequest } from "../../http/open-session.ts";
 import { isOpen, type Receipt } from "../../protocol/ledger-api.ts";
 import type { Connection, ToolCall } from "../../simulator/index.ts";
+import { eventually } from "../eventually.ts";
 import { isWrite } from "../kit/test-world.ts";
 import type { Api, CreatedSession, Stack } from "../stack.ts";
 import { Caller } from "./caller.ts";
 import type { ReceivedSpan } from "./collector.ts";
-import { eventually } from "./eventually.ts";
 import type { Network, Exchange } from "./network.ts";
 import type { DrillAction, DrillCall, DrillPlan } from "./plan.ts";
 import { Relay } from "./relay.ts";
@@ -174,7 +174,7 @@ export class DrillContext {
   }
 
   async #approve({ caller, tenant }: Party, { approval }: Receipt): Promise<void> {
-    if (approval?.by === "caller") caller.client.confirm(approval.id, true);
+    if (approval?.by === "caller") caller.call.confirm(approval.id, true);
     if (approval?.by !== "operator") return;
     // The Directory hears of an approval a moment after the caller does.
     const decide = () => tenant.api.fetch(`POST /v1/approvals/${approval.id}`, { approved: true });

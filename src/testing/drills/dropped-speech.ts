@@ -1,6 +1,6 @@
 import { speak } from "../../simulator/index.ts";
+import { eventually } from "../eventually.ts";
 import type { Drill, Party } from "./context.ts";
-import { eventually } from "./eventually.ts";
 
 const SENTENCE = "every word of this must arrive once";
 
@@ -9,14 +9,14 @@ async function speakThrough({ caller }: Party, fault: (speakOn: () => void) => u
   const line = caller.line(SENTENCE);
   const pcm = speak(line);
   const third = 2 * Math.floor(pcm.length / 6);
-  caller.client.sendAudio(pcm.subarray(0, third));
+  caller.call.sendAudio(pcm.subarray(0, third));
   await eventually("the model to hear the first words", () =>
     caller.links.at(-1)?.hearing.includes(caller.tag),
   );
-  await fault(() => caller.client.sendAudio(pcm.subarray(third, 2 * third)));
-  caller.client.sendAudio(pcm.subarray(2 * third));
-  caller.client.endAudio();
-  await caller.answerTo(line);
+  await fault(() => caller.call.sendAudio(pcm.subarray(third, 2 * third)));
+  caller.call.sendAudio(pcm.subarray(2 * third));
+  caller.call.endAudio();
+  await caller.untilAnswered(line);
 }
 
 export const droppedSpeech: Drill = {
@@ -47,7 +47,7 @@ export const droppedSpeech: Drill = {
       }),
     );
 
-    context.expect(caller.eventsOf("gap").length === 0, "The journal reports lost speech.");
+    context.expect(caller.of("gap").length === 0, "The journal reports lost speech.");
     return "Cut the caller, the model and the Session, each in a sentence; each was heard once.";
   },
 };

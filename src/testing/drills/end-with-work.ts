@@ -1,6 +1,6 @@
 import type { ReportedTask } from "../../protocol/events.ts";
+import { eventually, within } from "../eventually.ts";
 import type { Drill, Party, DrillContext, Tenant } from "./context.ts";
-import { eventually, within } from "./eventually.ts";
 import type { Exchange } from "./network.ts";
 import type { DrillAction, DrillCall } from "./plan.ts";
 
@@ -35,9 +35,9 @@ export const endWithWork: Drill = {
 };
 
 async function end(context: DrillContext, { party, name, fate, aftermath }: Work): Promise<void> {
-  const { client } = party.caller;
-  const ending = party.tenant.api.call(`POST /v1/sessions/${client.sessionId}/end`);
-  const [report] = await Promise.all([within(LIMIT_MS, () => client.view.report), ending]);
+  const { call } = party.caller;
+  const ending = party.tenant.api.call(`POST /v1/sessions/${call.sessionId}/end`);
+  const [report] = await Promise.all([within(LIMIT_MS, () => call.view.report), ending]);
   const reported = report?.tasks.find((task) => task.name === name)?.fate;
   context.expect(report, `The call with ${name} did not close within ${LIMIT_MS / 1000} s.`);
   context.expect(reported === fate, `The final report has ${name} as ${reported}, not ${fate}.`);

@@ -6,8 +6,8 @@ import { TOKEN_LIFETIME_MS } from "../../protocol/frames.ts";
 import type { SqlValue } from "../../protocol/ports.ts";
 import { DAY_MS, SECOND_MS, systemClock } from "../../protocol/time.ts";
 import type { Connection } from "../../simulator/index.ts";
+import { eventually } from "../eventually.ts";
 import type { Drill, Party, DrillContext } from "./context.ts";
-import { eventually } from "./eventually.ts";
 import { holdsCheckpoint } from "./killed-handoff.ts";
 
 const SHORT_LIFE_MS = 200;
@@ -101,7 +101,7 @@ async function expireHandles(context: DrillContext, owner: Party, sleeper: Party
 async function parked(party: Party): Promise<Party> {
   const { caller } = party;
   await eventually("a parked call with a checkpoint", async () => {
-    const isParked = caller.client.status === "parked";
+    const isParked = caller.call.status === "parked";
     if (await holdsCheckpoint(party)) return isParked;
     if (isParked) await caller.say("hello again");
     return false;

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { EventPage, SessionView } from "../../protocol/session-api.ts";
 import type { Connection, SimulatorEvent } from "../../simulator/index.ts";
+import { eventually } from "../eventually.ts";
 import type { Drill, Party, DrillContext, Tenant } from "./context.ts";
-import { eventually } from "./eventually.ts";
 
 const QUESTION = "pass me on";
 
@@ -69,9 +69,9 @@ async function killAt(context: DrillContext, tenant: Tenant, step: Step): Promis
     const question = caller.type(QUESTION);
     await eventually("the moment to kill workerd", () => restarted !== undefined);
     await restarted;
-    await context.recovery(() => caller.answerTo(question));
+    await context.recovery(() => caller.untilAnswered(question));
     const open = caller.links.filter((link) => link.open);
-    await caller.client.end();
+    await caller.call.end();
     return [...(await judgeJournal(party, question)), ...judgeLinks(caller.links, open)];
   } finally {
     stop();
@@ -82,10 +82,7 @@ async function killAt(context: DrillContext, tenant: Tenant, step: Step): Promis
 async function judgeJournal({ caller, tenant }: Party, question: string): Promise<string[]> {
   const { events } = await tenant.api.call<EventPage>(`GET /v1/sessions/${caller.id}/events`);
   const outline = (list: typeof events) => list.map(({ seq, type, at }) => [seq, type, at]);
-  const [handoffs, answers] = [
-    caller.eventsOf("handoff").length,
-    caller.answersTo(question).length,
-  ];
+  const [handoffs, answers] = [caller.of("handoff").length, caller.answersTo(question).length];
   return [
     handoffs !== 1 && `the caller was handed off ${handoffs} times.`,
     answers !== 1 && `the question was answered ${answers} times.`,

@@ -1,5 +1,5 @@
+import { eventually } from "../eventually.ts";
 import type { Drill, Tenant } from "./context.ts";
-import { eventually } from "./eventually.ts";
 
 export const lostResponse: Drill = {
   name: "lost-response",
@@ -20,7 +20,7 @@ export const lostResponse: Drill = {
 
     const repeats = [await caller.outcomeOf(target.call)];
     if (write.scope !== "session") {
-      await caller.client.end();
+      await caller.call.end();
       const again = await context.dial(tenant, {
         agent: write.agent,
         taskId: first.session.taskId,

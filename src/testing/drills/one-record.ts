@@ -1,7 +1,7 @@
 import type { TaskRecord } from "../../protocol/directory-records.ts";
+import { eventually } from "../eventually.ts";
 import type { Caller } from "./caller.ts";
 import type { Drill, DrillContext } from "./context.ts";
-import { eventually } from "./eventually.ts";
 import { billedUsd, sum, USD_TOLERANCE } from "./tally.ts";
 
 export const oneRecord: Drill = {
@@ -18,10 +18,10 @@ export const oneRecord: Drill = {
     await context.stack.killWorkerd();
     await context.recovery(() => caller.say("are you there"));
     await approvedWrite(context, caller);
-    await caller.client.end();
+    await caller.call.end();
     const again = await context.dial(tenant, { agent, taskId: session.taskId });
     await billsArrive(again.caller);
-    await again.caller.client.end();
+    await again.caller.call.end();
 
     const task = await eventually("the task to succeed", async () => {
       const record = await tenant.api.call<TaskRecord>(`GET /v1/tasks/${session.taskId}`);
@@ -47,7 +47,7 @@ async function billsArrive(caller: Caller): Promise<void> {
   await eventually("every turn's usage", () => {
     const reported = caller.links.flatMap(({ bills }) => bills.filter((bill) => bill.reported));
     const idle = caller.links.every(({ open, activity }) => !open || activity === "idle");
-    return idle && caller.eventsOf("usage").length >= reported.length;
+    return idle && caller.of("usage").length >= reported.length;
   });
 }
 

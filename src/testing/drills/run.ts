@@ -3,6 +3,7 @@
  * the destinations, the clients and an OTLP receiver. They run one by one, as a kill strikes all.
  */
 import { HoldlineError } from "../../protocol/errors.ts";
+import { within } from "../eventually.ts";
 import { commandScript } from "../kit/command-script.ts";
 import { buildWorker } from "../local/project.ts";
 import { type StackOptions, startStack } from "../stack.ts";
@@ -10,7 +11,6 @@ import { COLLECTOR_URL, collectSpans } from "./collector.ts";
 import { type Drill, DrillContext, type DrillEnvironment } from "./context.ts";
 import { droppedSpeech } from "./dropped-speech.ts";
 import { endWithWork } from "./end-with-work.ts";
-import { within } from "./eventually.ts";
 import { foreignCredentials } from "./foreign-credentials.ts";
 import { killedHandoff } from "./killed-handoff.ts";
 import { lostResponse } from "./lost-response.ts";
@@ -112,7 +112,7 @@ async function perform(drill: Drill, environment: DrillEnvironment): Promise<Ver
   const note = (error: Error) => void problems.push(error.message);
   try {
     const summary = await drill.run(context).catch(note);
-    await Promise.all(parties.map(({ caller }) => caller.client.end().catch(note)));
+    await Promise.all(parties.map(({ caller }) => caller.call.end().catch(note)));
     await within(HANG_UP_MS, () => context.links.every(({ open }) => !open));
     const tally = await tallyOf(context).catch(note);
     problems.push(...parties.flatMap(({ caller }) => caller.losses()));

@@ -2,8 +2,8 @@
 import { costUsd } from "../../gemini/index.ts";
 import type { Overview } from "../../protocol/directory-records.ts";
 import type { Bill } from "../../simulator/index.ts";
+import { within } from "../eventually.ts";
 import type { DrillContext } from "./context.ts";
-import { within } from "./eventually.ts";
 
 const REPORTING_MS = 10_000;
 export const USD_TOLERANCE = 1e-9;
@@ -39,11 +39,11 @@ export async function tallyOf(context: DrillContext): Promise<Tally> {
   const callers = parties.map(({ caller }) => caller);
   const effects = await Promise.all(targets.map((target) => target.effects()));
   const tasks = new Set(parties.map(({ session }) => session.taskId));
-  const ended = callers.every(({ client }) => client.view.report && !client.view.error);
+  const ended = callers.every(({ call }) => call.view.report && !call.view.error);
   return {
     sessions: callers.length,
     sessionsWithLoss: callers.filter((caller) => caller.losses().length > 0).length,
-    sessionsWithTakeover: callers.filter((caller) => caller.eventsOf("takeover").length > 0).length,
+    sessionsWithTakeover: callers.filter((caller) => caller.of("takeover").length > 0).length,
     recoveries: seen.recoveries,
     failedRecoveries: seen.failedRecoveries,
     actionsSent: targets.length,

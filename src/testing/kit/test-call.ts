@@ -1,27 +1,49 @@
 import type { Call } from "../../client/call.ts";
+import type { CallReceipt } from "../../client/view.ts";
 import { HoldlineError } from "../../protocol/errors.ts";
-import type { FinalReport } from "../../protocol/events.ts";
+import type { EventOf, FinalReport, SessionEvent, Speaker } from "../../protocol/events.ts";
 import { speak } from "../../simulator/index.ts";
-import { RecordedCall } from "./recorded-call.ts";
+import { framesOf } from "../caller/frames.ts";
+import { FRAME_MS, TestCaller } from "../caller/test-caller.ts";
+import type { Time } from "../caller/time.ts";
 
-const FRAME_MS = 100;
-const FRAME_BYTES = FRAME_MS * 32;
-
-/** How a call lets time pass. */
-interface Waiting {
-  wait(ms: number): Promise<void>;
-  until(condition: () => unknown): Promise<void>;
+interface WorldTime extends Time {
   finish<Result>(work: Promise<Result>): Promise<Result>;
   /** Until the call has nothing more to say for now. */
-  quiet(call: RecordedCall): Promise<void>;
+  quiet(call: TestCall): Promise<void>;
 }
 
-export class TestCall extends RecordedCall {
-  readonly #time: Waiting;
+/** The kit's public face of a test caller. */
+export class TestCall {
+  readonly client: Call;
+  readonly events: SessionEvent[];
+  readonly #caller: TestCaller;
+  readonly #time: WorldTime;
 
-  constructor(client: Call, time: Waiting) {
-    super(client);
+  constructor(client: Call, time: WorldTime) {
+    this.#caller = new TestCaller(time);
+    this.#caller.attach(client);
     this.#time = time;
+    this.client = client;
+    this.events = this.#caller.events;
+  }
+
+  get id(): string {
+    return this.client.sessionId;
+  }
+
+  /** The latest receipt of each action, oldest first. */
+  get receipts(): CallReceipt[] {
+    return this.client.view.receipts;
+  }
+
+  eventsOf<Type extends SessionEvent["type"]>(type: Type, fromIndex = 0): EventOf<Type>[] {
+    return this.#caller.of(type, fromIndex);
+  }
+
+  /** What one side has said, according to the journal. */
+  wordsOf(speaker: Speaker, fromIndex = 0): string[] {
+    return this.#caller.said(speaker, fromIndex);
   }
 
   /** Types a message, and resolves with the agent's answer. */
@@ -31,13 +53,11 @@ export class TestCall extends RecordedCall {
 
   /** Says it aloud, at a speaker's pace. `midway` runs in the middle of the speech. */
   speak(text: string, { midway }: { midway?: () => void } = {}): Promise<string> {
-    const pcm = speak(text);
-    const frames = Math.ceil(pcm.length / FRAME_BYTES);
+    const frames = framesOf(speak(text), FRAME_MS);
     return this.#exchange("utterance", async () => {
-      for (let frame = 0; frame < frames; frame++) {
-        if (frame === Math.floor(frames / 2)) midway?.();
-        this.client.sendAudio(pcm.subarray(frame * FRAME_BYTES, (frame + 1) * FRAME_BYTES));
-        await this.#time.wait(FRAME_MS);
+      for (const [index, frame] of frames.entries()) {
+        if (index === Math.floor(frames.length / 2)) midway?.();
+        await this.#caller.stream(frame);
       }
       this.client.endAudio();
     });

@@ -9,7 +9,6 @@ import type { Script, Simulator, Switches } from "../../simulator/index.ts";
 import { type NewSessionOptions, World } from "../world/world.ts";
 import { pacedApp } from "./paced-app.ts";
 import { PacedClock } from "./paced-clock.ts";
-import type { RecordedCall } from "./recorded-call.ts";
 import { TestCall } from "./test-call.ts";
 
 const PATIENCE_MS = 10 * MINUTE_MS;
@@ -139,7 +138,7 @@ export class TestWorld {
   }
 
   /** Lets time pass until the call is connected, no model is at work, and a second brings no event. */
-  async quiet({ client, events }: RecordedCall): Promise<void> {
+  async quiet({ client, events }: TestCall): Promise<void> {
     const { clock } = this;
     let [seen, busyAt] = [events.length, clock.now()];
     const isQuiet = () => {

@@ -9,8 +9,9 @@ type Probe<Value> = () => Value | false | undefined | Promise<Value | false | un
 export async function within<Value>(
   limitMs: number,
   probe: Probe<Value>,
+  pause = () => sleep(POLL_MS),
 ): Promise<Value | undefined> {
-  for (const deadline = Date.now() + limitMs; ; await sleep(POLL_MS)) {
+  for (const deadline = Date.now() + limitMs; ; await pause()) {
     const value = await probe();
     if (value) return value;
     if (Date.now() >= deadline) return undefined;
