@@ -20,16 +20,26 @@ const { seeds, from, json, timeline } = new Command("npm run simulate --")
 
 const failures: { seed: number; violations: string[] }[] = [];
 const reached = new Map<string, number>();
+const kinds = new Map<string, number[]>();
+const utterances = { total: 0, judged: 0 };
 let progressAt = performance.now();
 
 for (let seed = from; seed < from + seeds; seed++) {
   const outcome = await simulate(seed).catch((error: unknown) => ({
     violations: [`the run itself failed: ${error instanceof Error ? error.stack : String(error)}`],
     reached: [],
+    utterances: { total: 0, judged: 0 },
     timeline: (): string[] => [],
   }));
   const { violations } = outcome;
   for (const branch of outcome.reached) reached.set(branch, (reached.get(branch) ?? 0) + 1);
+  utterances.total += outcome.utterances.total;
+  utterances.judged += outcome.utterances.judged;
+  // What follows the kind, in brackets, is particular to the run.
+  for (const kind of new Set(violations.map((violation) => violation.split(" (")[0]!))) {
+    if (!kinds.has(kind)) kinds.set(kind, []);
+    kinds.get(kind)!.push(seed);
+  }
   if (violations.length > 0) {
     failures.push({ seed, violations });
     console.error(`seed ${seed}: ${violations.join("; ")}`);
@@ -51,10 +61,17 @@ for (let seed = from; seed < from + seeds; seed++) {
 
 const branches = [...reached].toSorted(([a], [b]) => a.localeCompare(b));
 if (json) {
-  const result = { runs: seeds, violations: failures.length, failures };
+  const result = { runs: seeds, violations: failures.length, failures, utterances };
   console.log(JSON.stringify({ ...result, reached: Object.fromEntries(branches) }));
 } else {
   for (const [branch, runs] of branches) console.log(`${String(runs).padStart(7)}  ${branch}`);
+  for (const [kind, failed] of [...kinds].toSorted(([, a], [, b]) => b.length - a.length)) {
+    console.log(
+      `${String(failed.length).padStart(7)}  ${kind}, as in ${failed.slice(0, 5).join(", ")}`,
+    );
+  }
+  const share = ((100 * utterances.judged) / utterances.total).toFixed(1);
+  console.log(`${utterances.total} utterances, ${share}% judged; the rest never reached a session`);
   console.log(`${seeds} runs, ${failures.length} with a broken promise`);
 }
 process.exitCode = failures.length > 0 ? 1 : 0;

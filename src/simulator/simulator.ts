@@ -193,6 +193,11 @@ export class Simulator {
     this.#streamFaults.push({ afterEvents, how });
   }
 
+  /** Forgets the breaks that are still queued. */
+  mendStreams(): void {
+    this.#streamFaults.length = 0;
+  }
+
   revokeAccessTokens(): void {
     this.#authority.revokeTokens();
   }

@@ -31,6 +31,7 @@ import {
 /** One accepted request. */
 export interface Generation {
   request: GenerateRequest;
+  instruction: string;
   context: Entry[];
   bill: Bill;
 }
@@ -181,7 +182,10 @@ export function generate(
   });
   const sources = grounding({ sources: steps.find((step) => step.sources)?.sources });
   events.push(event({ text: "" }, { finishReason: "STOP", ...sources }));
-  return { generation: { request, context: context.entries(), bill }, events };
+  return {
+    generation: { request, instruction: agent.instruction, context: context.entries(), bill },
+    events,
+  };
 }
 
 export function streamEvents(

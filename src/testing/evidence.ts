@@ -1,6 +1,6 @@
 /** Ways to read a journal and a simulated model's context, for whoever judges a call. */
 import type { EventOf, SessionEvent } from "../protocol/events.ts";
-import type { Connection } from "../simulator/index.ts";
+import type { Connection, Entry } from "../simulator/index.ts";
 
 export function eventsOf<Type extends SessionEvent["type"]>(journal: SessionEvent[], type: Type) {
   return journal.filter((event): event is EventOf<Type> => event.type === type);
@@ -8,8 +8,10 @@ export function eventsOf<Type extends SessionEvent["type"]>(journal: SessionEven
 
 export const times = (text: string, within: string) => within.split(text).length - 1;
 
-export function callerWordsIn(connection: Connection): string {
-  const words = connection.context.flatMap((entry) =>
+export const callerWordsIn = (connection: Connection) => callerWords(connection.context);
+
+export function callerWords(context: Entry[]): string {
+  const words = context.flatMap((entry) =>
     entry.kind === "heard" || entry.kind === "typed" ? entry.text : [],
   );
   return words.join("");

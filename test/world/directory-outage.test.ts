@@ -1,15 +1,17 @@
 /** workerd cannot take one object down, so this runs the same rules in the simulated world. */
 import { expect, it, onTestFinished } from "vitest";
 import { MINUTE_MS } from "../../src/protocol/time.ts";
-import { app, HONOURS_KEYS, OWNER, script } from "../../src/testing/simulation/app.ts";
+import { app, HONOURS_KEYS, OWNER } from "../../src/testing/simulation/app.ts";
+import { ScriptedModel } from "../../src/testing/simulation/model.ts";
 import { Shop } from "../../src/testing/simulation/shop.ts";
 import { NO_FAULTS } from "../../src/testing/world/fault-model.ts";
 import { World } from "../../src/testing/world/world.ts";
 
 it("keeps calls going while the Directory is down, and its indexes catch up afterwards", async () => {
-  const world = new World({ app, script, fetch: (...request) => shop.fetch(...request) });
+  const world = new World({ app, fetch: (...request) => shop.fetch(...request) });
   onTestFinished(() => world.close());
   const { clock } = world;
+  world.simulator.script = new ScriptedModel(clock, () => undefined).script;
   const shop: Shop = new Shop(clock, HONOURS_KEYS);
   const directory = world.directory.object.instance;
   const dial = async () => {
@@ -20,7 +22,7 @@ it("keeps calls going while the Directory is down, and its indexes catch up afte
   await clock.advance(1000);
 
   world.faults = { ...NO_FAULTS, call: (kind) => (kind === "directory" ? "lost" : "arrives") };
-  const answers = () => asker.call.view.transcript.filter((line) => line.text === "Done.");
+  const answers = () => asker.call.view.transcript.filter((line) => line.role === "agent");
   asker.call.sendText("a1 get 1;");
   await clock.runUntil(() => answers().some((line) => line.final));
   world.session(asker.id).crash();

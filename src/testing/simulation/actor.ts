@@ -1,151 +1,218 @@
-import { Buffer } from "node:buffer";
-import type { Call } from "../../client/call.ts";
-import type { SessionEvent } from "../../protocol/events.ts";
-import { hiss, silence, speak } from "../../simulator/index.ts";
-import type { NewSessionOptions, World } from "../world/world.ts";
+import { SECOND_MS } from "../../protocol/time.ts";
+import type { NewSessionOptions, Role, World } from "../world/world.ts";
 import { COMMANDS } from "./app.ts";
 import { pick } from "./fault-injector.ts";
+import { PhoneTransport } from "./phone-transport.ts";
+import { BYTES_PER_MS, Room, ROOM_FRAME_MS } from "./room.ts";
+import type { Arrival, Transport } from "./transport.ts";
+import { WebTransport } from "./web-transport.ts";
 
-const BYTES_PER_MS = 32;
-const ROOM_FRAME_MS = 300;
-const NOISE = hiss(ROOM_FRAME_MS);
-/** Long enough to part two runs of sound, and too short to end an utterance. */
-const QUIET = silence(ROOM_FRAME_MS);
+/** Longer than the pause that ends an utterance, over Live or SSE. */
+const CLOSING_PAUSE_MS = 800;
+/** Well under what a client can hold, so that a wait in line overflows nothing. */
+const OPEN_MICROPHONE_MS = 40 * SECOND_MS;
 
-interface Utterance {
+export interface Utterance {
+  role: "user" | "operator";
   text: string;
   /** How it starts, which no other utterance does. */
   tag: string;
   spoken: boolean;
-  at: number;
+  startedAt: number;
 }
 
-/** A caller who talks through the real client, and remembers what it said and was sent. */
+interface Person {
+  role: Utterance["role"];
+  letter: string;
+  transport: Transport;
+  room: Room;
+  arrivals: Arrival[];
+  speaking: boolean;
+}
+
+/** A caller, and the operator who may join the call. It remembers what each said. */
 export class Actor {
   readonly userId: string;
+  readonly phone: boolean;
   readonly utterances: Utterance[] = [];
-  /** What the newest page was sent. A reload starts again from the first event. */
-  events: SessionEvent[] = [];
   sessionId = "";
-  /** It stopped listening, or hung up, before everything that it said had been answered. */
-  leftEarly = false;
-  /** Its microphone has sent sound that was not speech. */
-  madeNoise = false;
-  #call: Call | undefined;
+  /** It waits for its answers before it hangs up. */
+  stays = true;
+  leftAt = Infinity;
   readonly #world: World;
-  readonly #tag: string;
   readonly #note: (line: string) => void;
+  readonly #caller: Person;
+  readonly #operator: Person;
+  #microphoneClosesAt = 0;
 
-  constructor(world: World, tag: string, userId: string, note: (line: string) => void) {
+  constructor(
+    world: World,
+    { index, userId, phone }: { index: number; userId: string; phone: boolean },
+    note: (line: string) => void,
+  ) {
     this.#world = world;
-    this.#tag = tag;
     this.userId = userId;
+    this.phone = phone;
     this.#note = note;
+    const person = (role: Person["role"], letters: string, transport: Transport): Person => {
+      const room = new Room(world.random);
+      return { role, letter: letters[index]!, transport, room, arrivals: [], speaking: false };
+    };
+    this.#caller = person(
+      "user",
+      "ab",
+      phone ? new PhoneTransport(world) : new WebTransport(world),
+    );
+    this.#operator = person("operator", "xy", new WebTransport(world, "desk"));
   }
 
-  get call(): Call | undefined {
-    return this.#call?.status === "closed" ? undefined : this.#call;
+  get transport(): Transport {
+    return this.#caller.transport;
+  }
+
+  get room(): Room {
+    return this.#caller.room;
+  }
+
+  arrived(role: Role, data: Arrival["data"]): void {
+    const person = role === "caller" ? this.#caller : this.#operator;
+    person.arrivals.push({ at: this.#world.clock.now(), data });
+  }
+
+  /** The words of one person that reached a running instance before `at`. */
+  delivered(role: Utterance["role"], at: number): string {
+    const { transport, arrivals } = role === "user" ? this.#caller : this.#operator;
+    return transport.read(arrivals.filter((arrival) => arrival.at < at));
   }
 
   async dial(options: NewSessionOptions): Promise<void> {
     const world = this.#world;
+    const { userId, phone, room } = this;
     while (!this.sessionId) {
-      const creation = world.createSession({ ...options, userId: this.userId });
+      const creation = world.createSession({
+        ...options,
+        userId,
+        channel: phone ? "phone" : "web",
+      });
       this.sessionId = await creation.catch(() => "");
     }
-    await this.#connect();
+    await this.transport.connect(this.sessionId);
+    const open = phone || world.random.chance(room.kind === "silence" ? 0.1 : 0.4);
+    const microphone = open ? "an open microphone" : "a microphone that opens for speech";
+    this.#note(
+      `${this.#caller.letter} calls ${this.sessionId.slice(-4)} with ${microphone}; the room is ${room.kind}`,
+    );
+    if (!open) return;
+    this.#microphoneClosesAt = phone ? Infinity : world.clock.now() + OPEN_MICROPHONE_MS;
+    void this.#sendRoom();
   }
 
   /** Talks at any moment: over the agent, into a dead line, or twice with no answer between. */
   async talk(utterances: number): Promise<void> {
     const { random, clock } = this.#world;
+    const { transport } = this;
     const commandRate = pick(random, [0, 0.5, 0.9]);
     const commands = COMMANDS.filter(() => random.chance(0.5));
-    const noiseRate = pick(random, [undefined, undefined, 0, 0.2, 1]);
-    for (let left = utterances; left > 0 && this.call; left--) {
+    const takeoverAt = random.chance(0.08) ? random.int(1, utterances) : 0;
+    for (let left = utterances; left > 0 && transport.open; left--) {
       const commanding = commands.length > 0 && random.chance(commandRate);
       const words = commanding
         ? ` ${pick(random, commands)} ${random.int(1, 2)}`
         : pick(random, ["", "?", " and so on"]);
       await this.say(words, random.chance(0.7));
-      const pauseMs = pick(random, [0, 150, 600, 1500, 3000, 3000]);
-      await (noiseRate === undefined ? clock.sleep(pauseMs) : this.#listen(pauseMs, noiseRate));
-      if (random.chance(0.05)) await this.#reload();
+      await clock.sleep(pick(random, [0, 150, 600, 1500, 3000, 3000]));
+      if (left === takeoverAt) await this.#takeOver();
+      if (!transport.reload || !transport.open || !random.chance(0.05)) continue;
+      this.#note(`${this.#caller.letter} reloads`);
+      await transport.reload();
     }
   }
 
-  /** Says nothing, with the microphone open. */
-  async #listen(durationMs: number, noiseRate: number): Promise<void> {
+  /** Says nothing. An open microphone is usually closed, which makes the wait cheap to run. */
+  async wait(durationMs: number): Promise<void> {
     const { random, clock } = this.#world;
-    for (let leftMs = durationMs; leftMs >= ROOM_FRAME_MS; leftMs -= ROOM_FRAME_MS) {
-      const noisy = random.chance(noiseRate);
-      this.madeNoise ||= noisy;
-      await clock.sleep(ROOM_FRAME_MS);
-      this.call?.sendAudio(noisy ? NOISE : QUIET);
-    }
+    if (!this.phone && random.chance(0.8)) this.#microphoneClosesAt = 0;
+    await clock.sleep(durationMs);
   }
 
-  async say(words: string, spoken: boolean): Promise<string> {
-    const { random, clock } = this.#world;
-    const text = `${this.#tag}${this.utterances.length}${words};`;
-    const call = this.call;
-    if (!call) return text;
-    this.utterances.push({ text, tag: /^\w+\W/.exec(text)![0], spoken, at: clock.now() });
-    this.#note(`${spoken ? "speak" : "type"} "${text}"`);
-    if (!spoken) {
-      call.sendText(text);
-      return text;
-    }
-    const frameMs = pick(random, [20, 40, 100, 100]);
-    const phrases = random.chance(0.3) ? text.split(/(?<= )/) : [text];
-    const speech = Buffer.concat(phrases.flatMap((phrase) => [QUIET, speak(phrase)]).slice(1));
-    if (call.manualActivity) call.startActivity();
-    for (let at = 0; at < speech.length; at += frameMs * BYTES_PER_MS) {
-      call.sendAudio(speech.subarray(at, at + frameMs * BYTES_PER_MS));
-      await clock.sleep(frameMs);
-    }
-    if (call.manualActivity || random.chance(0.5)) {
-      if (call.manualActivity) call.endActivity();
-      else call.endAudio();
-      return text;
-    }
-    for (let left = 3; left > 0; left--) {
-      await clock.sleep(200);
-      call.sendAudio(silence(200));
-    }
-    return text;
+  say(words: string, spoken: boolean): Promise<void> {
+    return this.#say(this.#caller, words, spoken);
   }
 
   async hangUp(): Promise<void> {
-    this.#note(`${this.#tag} hangs up`);
-    await this.call?.end().catch(() => undefined);
+    this.#leave("hangs up");
+    await this.transport.hangUp();
   }
 
   vanish(): void {
-    this.#note(`${this.#tag} vanishes`);
-    this.#world.callerSockets.get(this.sessionId)?.stall();
-    this.call?.leave();
+    this.#leave("vanishes");
+    this.transport.vanish();
   }
 
-  async #reload(): Promise<void> {
-    const restore = this.call?.save();
-    if (!restore) return;
-    this.#note(`${this.#tag} reloads`);
-    this.call?.leave();
-    await this.#connect(restore);
+  #leave(how: string): void {
+    this.#note(`${this.#caller.letter} ${how}`);
+    this.leftAt = this.#world.clock.now();
   }
 
-  async #connect(restore?: ReturnType<Call["save"]>): Promise<void> {
-    const { random } = this.#world;
-    const call = await this.#world
-      .connect(this.sessionId, { restore, connectTimeoutMs: 120_000 })
-      .catch(() => undefined);
-    this.#call = call;
-    const events: SessionEvent[] = (this.events = []);
-    call?.on("event", (event) => {
-      events.push(event);
-      const [waiting] = event.type === "receipt" ? call.view.confirmations : [];
-      if (waiting && random.chance(0.8)) call.confirm(waiting.approvalId, random.chance(0.8));
-    });
+  async #say(person: Person, words: string, wantsToSpeak: boolean): Promise<void> {
+    const { random, clock } = this.#world;
+    const { role, letter, transport, room } = person;
+    if (!transport.open) return;
+    const text = `${letter}${this.utterances.length}${words};`;
+    const spoken = wantsToSpeak || !transport.sendText;
+    const tag = /^\w+\W/.exec(text)![0];
+    this.utterances.push({ role, text, tag, spoken, startedAt: clock.now() });
+    this.#note(spoken ? `SPEAK "${text}" at ${room.voiceDbfs} dBFS` : `TYPE "${text}"`);
+    if (!spoken) return transport.sendText?.(text);
+
+    const frameMs = pick(random, [20, 40, 100, 100]);
+    const speech = room.speech(random.chance(0.3) ? text.split(/(?<= )/) : [text]);
+    person.speaking = true;
+    transport.startSpeech?.();
+    for (let at = 0; at < speech.length; at += frameMs * BYTES_PER_MS) {
+      transport.sendAudio(speech.subarray(at, at + frameMs * BYTES_PER_MS));
+      await clock.sleep(frameMs);
+    }
+    person.speaking = false;
+    const staysOpen = role === "user" && clock.now() < this.#microphoneClosesAt;
+    const marked = transport.endSpeech?.(!staysOpen && random.chance(0.5));
+    this.#note(`  "${text}" ends${marked ? ", and the client says so" : ""}`);
+    if (marked || staysOpen) return;
+    for (let leftMs = CLOSING_PAUSE_MS; leftMs > 0; leftMs -= ROOM_FRAME_MS) {
+      await clock.sleep(ROOM_FRAME_MS);
+      transport.sendAudio(room.nextFrame());
+    }
+  }
+
+  async #sendRoom(): Promise<void> {
+    const { clock } = this.#world;
+    const caller = this.#caller;
+    const { transport, room } = caller;
+    for (;;) {
+      await clock.sleep(ROOM_FRAME_MS);
+      // A page that is reloading is not open, and comes back.
+      if (this.leftAt < Infinity) return;
+      if (caller.speaking) continue;
+      if (clock.now() >= this.#microphoneClosesAt) break;
+      if (transport.open) transport.sendAudio(room.nextFrame());
+      else if (this.phone) return;
+    }
+    this.#note(`${caller.letter} closes the microphone`);
+    transport.endAudio?.();
+  }
+
+  /** The two take turns: what is said over the other person is known not to be written down. */
+  async #takeOver(): Promise<void> {
+    const { random, clock } = this.#world;
+    const operator = this.#operator;
+    this.#note(`the operator ${operator.letter} joins`);
+    await operator.transport.connect(this.sessionId);
+    for (const person of random.chance(0.5) ? [operator, this.#caller] : [this.#caller, operator]) {
+      await clock.sleep(pick(random, [1000, 2500]));
+      await this.#say(person, pick(random, ["", " and so on"]), random.chance(0.7));
+    }
+    await clock.sleep(pick(random, [0, 1000, 3000]));
+    this.#note(`the operator ${operator.letter} hands back`);
+    await operator.transport.hangUp();
   }
 }

@@ -9,7 +9,6 @@ import {
   streamingTool,
   tool,
 } from "../../index.ts";
-import type { Script, ToolCall } from "../../simulator/index.ts";
 import { SETTLES_WITHIN_MS } from "./shop.ts";
 
 export const OWNER = "owner";
@@ -103,16 +102,3 @@ export const app = defineApp({
 });
 
 export const COMMANDS = ["get", "watch", ...actions.map(({ name }) => name)];
-
-/** An utterance is a tag, which no other utterance has, and perhaps a command: `a3 refund 1;`. */
-export const script: Script = ({ text, results, tools, instruction }) => {
-  const calls = [...text.matchAll(/ ([a-z]+) (\d);/g)].map(
-    ([, name = "", order = ""]): ToolCall => ({ name, args: { order } }),
-  );
-  if (calls.length === 0)
-    return results.length > 0 ? "Done." : text.includes("?") ? "Let me think." : "Yes.";
-  const here = calls.filter(({ name }) => tools.includes(name));
-  if (here.length > 0) return { call: here };
-  const other = instruction.startsWith("front") ? "billing" : "front";
-  return { say: "Wait.", call: { name: "transfer_to_agent", args: { agent_name: other } } };
-};

@@ -5,6 +5,7 @@ import { CLOSES, type Connection, type Switches } from "../../simulator/index.ts
 import type { SeededRandom } from "../virtual-clock.ts";
 import { NO_FAULTS, type FaultModel } from "../world/fault-model.ts";
 import type { World } from "../world/world.ts";
+import { sessionOf } from "./model.ts";
 import type { ShopFault, Shop } from "./shop.ts";
 
 export function pick<Item>(random: SeededRandom, items: readonly Item[]): Item {
@@ -36,6 +37,8 @@ export function drawSwitches(random: SeededRandom): Partial<Switches> {
 
 type Fault = (world: World, sessionId: string, model: Connection | undefined) => void;
 
+const EMPTY_TURN = "end a turn empty";
+
 const FAULTS: Record<string, Fault> = {
   "cut the caller": (world, id) => world.callerSockets.get(id)?.cut(),
   "half-open the caller": (world, id) => world.callerSockets.get(id)?.stall(),
@@ -54,7 +57,9 @@ const FAULTS: Record<string, Fault> = {
   "send goAway": (world, _, model) => model?.goAway(pick(world.random, [1000, 8000, 50_000])),
   "refuse dials": (world) => world.simulator.refuseDials(world.random.int(1, 4)),
   "refuse set-ups": (world) => world.simulator.refuseSetups(world.random.int(1, 4)),
-  "end a turn empty": (_world, _id, model) => model?.emptyNextTurn(),
+  "break an SSE response": ({ simulator, random }) =>
+    simulator.breakNextStream(random.int(0, 2), pick(random, ["error", "end", "stall"] as const)),
+  [EMPTY_TURN]: (_world, _id, model) => model?.emptyNextTurn(),
   "reissue a call": (_world, _id, model) => {
     if (model?.calls.some(({ state }) => state === "open")) model.cancelAndReissue();
   },
@@ -64,8 +69,8 @@ const FAULTS: Record<string, Fault> = {
 const OVERTAKEN = ["request", "standing"];
 
 export class FaultInjector {
-  /** How many faults have been injected, apart from lost calls and those of the shop. */
-  injected = 0;
+  /** The links that were made to end a turn with no answer. */
+  readonly emptied = new Set<Connection>();
   readonly #world: World;
   readonly #shop: Shop;
   readonly #note: (line: string) => void;
@@ -94,6 +99,7 @@ export class FaultInjector {
     this.#shop.fault = () => "none";
     this.#world.simulator.refuseDials(0);
     this.#world.simulator.refuseSetups(0);
+    this.#world.simulator.mendStreams();
     this.#note("the faults stop");
   }
 
@@ -135,10 +141,11 @@ export class FaultInjector {
       const id = pick(random, [...sessions.keys()]) as string | undefined;
       if (id) {
         const kind = pick(random, kinds);
+        // The link that transcribes a takeover names no session.
         const model = simulator.connections.findLast(
-          (one) => one.ready && one.instruction.includes(id),
+          ({ ready, instruction }) => ready && (sessionOf(instruction) ?? id) === id,
         );
-        this.injected += 1;
+        if (model && kind === EMPTY_TURN) this.emptied.add(model);
         this.#note(`${kind} (${id.slice(-4)})`);
         FAULTS[kind]?.(world, id, model);
       }
@@ -175,7 +182,6 @@ export class FaultInjector {
       crashes: ({ kind, name, act, moment }) => {
         const chance = crashRates[act][kind === "session" || kind === "ledger" ? kind : "other"];
         if (chance === 0 || !random.chance(chance)) return false;
-        this.injected += 1;
         this.#note(`crash the ${kind} (${name.slice(-4)}) ${moment} a ${act}`);
         return true;
       },

@@ -3,15 +3,18 @@ import type { RunConfig } from "../../protocol/run-config.ts";
 import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
 import { loadSession } from "../../session/store.ts";
 import { schemaVersion } from "../../storage/migrations.ts";
-import { textOf } from "../../simulator/index.ts";
-import { eventsOf } from "../evidence.ts";
+import { callerWords, eventsOf } from "../evidence.ts";
 import { seededRandom } from "../virtual-clock.ts";
 import { type NewSessionOptions, World } from "../world/world.ts";
 import { Actor } from "./actor.ts";
-import { app, HONOURS_KEYS, OWNER, script } from "./app.ts";
+import { app, HONOURS_KEYS, OWNER } from "./app.ts";
 import { Shop } from "./shop.ts";
 import { drawSwitches, pick, FaultInjector } from "./fault-injector.ts";
-import { connectionsOf, type Evidence, VERDICTS } from "./verdicts.ts";
+import { answersIn, ScriptedModel } from "./model.ts";
+import type { Evidence } from "./run-evidence.ts";
+import { countUtterances } from "./speech-verdict.ts";
+import { Timeline } from "./timeline.ts";
+import { VERDICTS } from "./verdicts.ts";
 
 /** A half-open caller, a silent model and the ladder, one after the other. */
 const RECOVERY_MS = 75 * SECOND_MS;
@@ -21,10 +24,15 @@ const OTHER_MODELS = {
   vertex: ["gemini-live-2.5-flash-native-audio"],
 };
 
+/** A telephone call costs several times as much to run. */
+const CHANNELS = [...Array<"live">(20).fill("live"), "sse", "sse", "phone"] as const;
+
 interface Outcome {
   seed: number;
   violations: string[];
-  /** The faults, what the callers did and the journals, in order. */
+  /** Those that are not judged never reached the session, and their caller left. */
+  utterances: { total: number; judged: number };
+  /** The faults, what the callers and the model did, and the journals, in order. */
   timeline(): string[];
   /** The branches that this run reached, to count how often the rare ones are. */
   reached: Set<string>;
@@ -43,38 +51,52 @@ class Run {
   readonly world: World;
   readonly #seed: number;
   readonly #platform: keyof typeof OTHER_MODELS;
+  readonly #channel: (typeof CHANNELS)[number];
+  readonly #timeline: Timeline;
+  readonly #model: ScriptedModel;
   readonly #shop: Shop;
   readonly #injector: FaultInjector;
   readonly #actors: Actor[] = [];
   readonly #frames: string[] = [];
-  readonly #notes: { at: number; line: string }[] = [];
+  readonly #addedContext: Evidence["addedContext"] = [];
   readonly #violations: string[] = [];
+  #notesAdded = 0;
 
   constructor(seed: number) {
     const random = seededRandom(-seed - 1);
     const platform = pick(random, ["developer", "vertex"] as const);
     const switches = drawSwitches(random);
-    const quota = pick(random, [undefined, { concurrentSessions: 2 }, { concurrentSessions: 1 }]);
+    const channel = pick(random, CHANNELS);
+    const quotas = [undefined, { concurrentSessions: 2 }, { concurrentSessions: 1 }];
+    // A telephone that waits in line hears music, and is not listened to.
+    const quota = channel === "phone" ? undefined : pick(random, quotas);
     const fetch: Shop["fetch"] = (...request) => this.#shop.fetch(...request);
     this.#seed = seed;
     this.#platform = platform;
-    this.world = new World({ app, seed, script, switches, platform, quota, fetch });
+    this.#channel = channel;
+    this.world = new World({ app, seed, switches, platform, quota, fetch });
+    this.#timeline = new Timeline(this.world);
+    this.#model = new ScriptedModel(this.world.clock, this.#note);
+    this.world.simulator.script = this.#model.script;
     this.#shop = new Shop(this.world.clock, HONOURS_KEYS);
     this.#injector = new FaultInjector(this.world, this.#shop, this.#note);
     this.world.onFrame = (_, data) => typeof data === "string" && this.#frames.push(data);
-    this.#note(JSON.stringify({ platform, quota, ...switches }));
+    this.world.onInput = (id, role, data) =>
+      this.#actors.find(({ sessionId }) => sessionId === id)?.arrived(role, data);
+    this.#note(JSON.stringify({ channel, platform, quota, ...switches }));
   }
 
   readonly #note = (line: string): void => {
-    this.#notes.push({ at: this.world.clock.now(), line });
+    this.#timeline.note(line);
   };
 
   async play(): Promise<Outcome> {
     const { clock, random } = this.world;
     const users = pick(random, [[OWNER], [OWNER], [OWNER], [OWNER, OWNER], [OWNER, "stranger"]]);
-    this.#actors.push(
-      ...users.map((user, index) => new Actor(this.world, "ab"[index]!, user, this.#note)),
-    );
+    const phone = this.#channel === "phone";
+    for (const [index, userId] of users.entries()) {
+      this.#actors.push(new Actor(this.world, { index, userId, phone }, this.#note));
+    }
     this.#injector.start();
     await clock.wait(Promise.all(this.#actors.map((actor) => this.#talk(actor))));
     this.#injector.heal();
@@ -92,8 +114,9 @@ class Run {
     return {
       seed: this.#seed,
       violations: [...new Set(this.#violations)],
-      timeline: () => this.#timeline(evidence),
-      reached: reachedIn(evidence),
+      utterances: countUtterances(evidence),
+      timeline: () => this.#timeline.lines(evidence),
+      reached: reachedIn(evidence).add(`channel: ${this.#channel}`),
     };
   }
 
@@ -107,36 +130,40 @@ class Run {
     await clock.sleep(random.int(0, 1) * random.int(0, 8000));
     this.#note(JSON.stringify(options.config));
     await actor.dial(options);
-    await Promise.all([actor.talk(random.int(1, 5)), this.#meddle(actor)]);
+    await Promise.all([actor.talk(random.int(1, 5)), this.#meddle(actor), this.#addContext(actor)]);
     const leaving = pick(random, ["stay", "stay", "stay", "stay", "hang up", "vanish"]);
-    actor.leftEarly = leaving !== "stay";
+    if (leaving === "stay") return;
+    actor.stays = false;
     if (leaving === "hang up") await actor.hangUp();
-    if (leaving === "vanish") actor.vanish();
+    else actor.vanish();
   }
 
   #drawConfig(): RunConfig {
     const { random } = this.world;
     const activityHandling = random.chance(0.1) ? "NO_INTERRUPTION" : undefined;
-    return {
-      model: pick(random, [undefined, undefined, undefined, ...OTHER_MODELS[this.#platform]]),
+    const common: RunConfig = {
       realtimeInputConfig: {
         activityHandling,
         automaticActivityDetection: { disabled: random.chance(0.1) },
       },
-      transcriptCompaction: random.chance(0.1) && { audioTokens: 100 },
       timeouts: { parkAfterSeconds: pick(random, [2, 60]) },
+    };
+    if (this.#channel === "sse") return { ...common, streamingMode: "sse" };
+    return {
+      ...common,
+      model: pick(random, [undefined, undefined, undefined, ...OTHER_MODELS[this.#platform]]),
+      transcriptCompaction: random.chance(0.1) && { audioTokens: 100 },
     };
   }
 
   /** The user's server changes the call while it goes on. */
   async #meddle({ sessionId }: Actor): Promise<void> {
     const { clock, random } = this.world;
-    if (!random.chance(0.25)) return;
+    if (!random.chance(0.2)) return;
     await clock.sleep(random.int(0, 4000));
     const api = this.world.session(sessionId).stub();
     const [name, act] = pick<[string, () => Promise<void>]>(random, [
       ["force a handoff", () => api.transfer(pick(random, ["front", "billing"]), "desk")],
-      ["add context", () => api.addContext("A note.", random.chance(0.5), "desk")],
       ["update the agent", () => api.updateAgent({}, "desk")],
     ]);
     this.#note(name);
@@ -144,45 +171,58 @@ class Run {
     await act().catch(() => undefined);
   }
 
+  async #addContext({ sessionId }: Actor): Promise<void> {
+    const { clock, random } = this.world;
+    while (random.chance(0.2)) {
+      await clock.sleep(random.int(0, 4000));
+      const [text, reply] = [`Note ${++this.#notesAdded}.`, random.chance(0.5)];
+      this.#note(`add context "${text}"${reply ? ", with a reply" : ""}`);
+      const adding = this.world.session(sessionId).stub().addContext(text, reply, "desk");
+      await adding.then(
+        () => this.#addedContext.push({ sessionId, text }),
+        () => undefined,
+      );
+    }
+  }
+
   /** With the faults over, whatever was said is answered, and so is one more question. */
   async #finish(actor: Actor): Promise<void> {
     const { clock } = this.world;
-    if (actor.leftEarly) return;
-    const waitFor = async (what: string, condition: () => boolean) => {
-      for (let waitedMs = 0; actor.call && !condition();) {
+    const { transport } = actor;
+    if (!actor.stays) return;
+    const awaitAnswer = async (what: string) => {
+      for (let waitedMs = 0; transport.open && !this.#answered(actor);) {
         // Waiting in line has its own limit, which ends the call.
-        if (actor.call.view.state !== "queued") waitedMs += 500;
+        if (eventsOf(transport.events, "state").at(-1)?.state !== "queued") waitedMs += 500;
         if (waitedMs > RECOVERY_MS) {
-          return void this.#violations.push(`no dead air: ${what} never came`);
+          return void this.#violations.push(
+            `no dead air: no answer to ${what} was journaled in time`,
+          );
         }
         await clock.sleep(500);
+        await transport.refresh?.();
       }
     };
-    const answered = () => {
-      const last = actor.utterances.at(-1);
-      const told = actor.events.some(
-        (event) =>
-          event.at >= (last?.at ?? 0) &&
-          (event.type === "error" || (event.type === "gap" && event.cause !== "untranscribed")),
-      );
-      const models = connectionsOf(this.world, actor.sessionId);
-      const written = eventsOf(actor.events, "utterance");
-      const question = written.findIndex(({ text }) => text.includes(last?.tag ?? ""));
-      const journaled =
-        question !== -1 && written.slice(question).some(({ role }) => role === "agent");
-      // Sound with no transcript may be taken for noise, and then is owed nothing.
-      const noise = last?.spoken && this.world.simulator.switches.inputTranscripts === "missing";
-      const { context = [], activity } = models.at(-1) ?? {};
-      const asked = context.findLastIndex((entry) => textOf(entry).includes(last?.tag ?? ""));
-      const spoken = asked !== -1 && context.slice(asked).some(({ kind }) => kind === "said");
-      return !last || noise || told || journaled || (spoken && activity === "idle");
-    };
-    await waitFor("the answer to what was said during the faults", answered);
+    await awaitAnswer("what was said during the faults");
     await actor.say("", false);
-    await waitFor("the answer to a question after the faults", answered);
+    await awaitAnswer("a question after the faults");
     // Late transcripts and results come in, and a half-open link is found out.
-    await clock.sleep(15 * SECOND_MS);
+    await actor.wait(15 * SECOND_MS);
     await actor.hangUp();
+  }
+
+  /** The caller's last words have an answer, or the caller has been told why not. */
+  #answered({ utterances, transport: { events }, sessionId }: Actor): boolean {
+    const last = utterances.findLast(({ role }) => role === "user");
+    if (!last) return true;
+    const told = events.some(
+      (event) =>
+        event.at >= last.startedAt &&
+        (event.type === "error" ||
+          (event.type === "gap" && (last.spoken || event.cause === "refused"))),
+    );
+    const answers = answersIn(events, this.#model.repliesTo(sessionId));
+    return told || answers.some(({ reply }) => callerWords(reply.context).includes(last.tag));
   }
 
   async #approve(): Promise<void> {
@@ -222,34 +262,17 @@ class Run {
       [...world.ledgers.values()].map(({ object }) => object.instance.inspect()),
     );
     const actions = ledgers.flatMap((ledger) => ledger.actions);
-    const { injected } = this.#injector;
     return {
       world,
       shop: this.#shop,
+      model: this.#model,
       actors: this.#actors,
       sessions,
       actions,
       frames: this.#frames,
-      injected,
+      addedContext: this.#addedContext,
+      emptied: this.#injector.emptied,
     };
-  }
-
-  #timeline({ sessions, shop }: Evidence): string[] {
-    const journals = [...sessions].flatMap(([id, { journal }]) =>
-      journal.flatMap(({ at, seq, type, metadata: _, ...rest }) =>
-        type === "usage"
-          ? []
-          : { at, line: `  ${id.slice(-4)} #${seq} ${type} ${JSON.stringify(rest).slice(0, 170)}` },
-      ),
-    );
-    const effects = shop.effects.map(({ at, kind, order }) => ({
-      at,
-      line: `the shop does ${kind} ${order}`,
-    }));
-    const start = this.#notes[0]?.at ?? 0;
-    return [...this.#notes, ...journals, ...effects]
-      .toSorted((a, b) => a.at - b.at)
-      .map(({ at, line }) => `${((at - start) / 1000).toFixed(3).padStart(9)} ${line}`);
   }
 }
 
@@ -259,6 +282,7 @@ function reachedIn({ sessions, actions }: Evidence): Set<string> {
   return new Set([
     ...eventsOf(journal, "connected").map(({ cause, rung }) => `${cause}: ${rung}`),
     ...eventsOf(journal, "gap").map(({ cause }) => `gap: ${cause}`),
+    ...eventsOf(journal, "takeover").map(({ status }) => `takeover: ${status}`),
     ...eventsOf(journal, "answer.cut").map(() => "answer cut"),
     ...eventsOf(journal, "receipt").flatMap(({ receipt }) =>
       receipt.replay ? "receipt replayed" : [],

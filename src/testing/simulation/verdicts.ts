@@ -1,81 +1,14 @@
 /** The seven promises, judged from the shop's records, the simulator's contexts and what callers got. */
-import type { ActionSummary } from "../../protocol/directory-api.ts";
-import type { SessionEvent } from "../../protocol/events.ts";
 import { isOpen } from "../../protocol/ledger-api.ts";
-import type { SessionView } from "../../protocol/session-api.ts";
-import type { Connection } from "../../simulator/index.ts";
-import { callerWordsIn, eventsOf, times } from "../evidence.ts";
-import { MODEL_KEY, type World } from "../world/world.ts";
-import type { Actor } from "./actor.ts";
+import { eventsOf, times } from "../evidence.ts";
+import { MODEL_KEY } from "../world/world.ts";
 import { OWNER } from "./app.ts";
-import type { Shop } from "./shop.ts";
-
-export interface Evidence {
-  world: World;
-  shop: Shop;
-  actors: Actor[];
-  sessions: Map<string, { view: SessionView; journal: SessionEvent[] }>;
-  actions: ActionSummary[];
-  /** Every text frame that a caller was sent. */
-  frames: string[];
-  /** How many faults struck. */
-  injected: number;
-}
+import { memory } from "./memory-verdict.ts";
+import { connectionsOf, sessionOf } from "./model.ts";
+import type { Evidence } from "./run-evidence.ts";
+import { speech } from "./speech-verdict.ts";
 
 type Verdict = (evidence: Evidence) => Iterable<string> | AsyncIterable<string>;
-
-export function connectionsOf(world: World, sessionId: string): Connection[] {
-  return world.simulator.connections.filter(({ instruction }) => instruction.includes(sessionId));
-}
-
-const DOUBTS = ["unheard", "untranscribed", "boundary"];
-
-function* speech({ world, actors, sessions, injected }: Evidence): Iterable<string> {
-  const transcribed = world.simulator.switches.inputTranscripts !== "missing";
-  for (const actor of actors) {
-    const { journal, view } = sessions.get(actor.sessionId)!;
-    const utterances = eventsOf(journal, "utterance").filter(({ role }) => role === "user");
-    const written = utterances.map(({ text }) => text).join("");
-    const speechOnly = utterances
-      .flatMap(({ via, text }) => (via === "speech" ? text : []))
-      .join("");
-    // A link that was closed as it opened was never given the conversation.
-    const contexts = connectionsOf(world, actor.sessionId)
-      .filter(({ resumed, frames }) => resumed || frames.received > 1)
-      .map(callerWordsIn);
-    const gaps = eventsOf(journal, "gap").filter(
-      ({ cause }) => transcribed || cause !== "untranscribed",
-    );
-    // The client holds all its input, so only input that links died on again and again may go.
-    const excused =
-      gaps.some(({ cause }) => cause === "refused" || cause === "unheard") && injected > 1;
-    const complete = !excused && !actor.leftEarly && view.report?.reason === "caller";
-    // Noise cannot be told from speech that was never transcribed.
-    // Nor can a turn's end be told under a model that speech does not interrupt. Neither excuses a loss.
-    const { activityHandling } =
-      connectionsOf(world, actor.sessionId)[0]?.setup?.realtimeInputConfig ?? {};
-    const doubted = actor.madeNoise || activityHandling === "NO_INTERRUPTION";
-    const [gap] = gaps.filter(({ cause }) => !doubted || !DOUBTS.includes(cause));
-    if (complete && gap) yield `a gap was journaled for no reason: ${gap.cause}`;
-    if (complete && `${written}${contexts.at(-1)}`.includes("\uFFFD")) yield "speech was damaged";
-
-    for (const { text, tag, spoken } of actor.utterances) {
-      if (times(tag, written) > 1) yield `"${text}" is in the journal twice`;
-      if (contexts.some((context) => times(tag, context) > 1))
-        yield `a model heard "${text}" twice`;
-      if (!complete || (spoken && !transcribed)) continue;
-      // Speech may be split over two turns, with a typed message between its parts.
-      const among = spoken ? speechOnly : written;
-      if (!among.replaceAll(" ", "").includes(text.replaceAll(" ", "")))
-        yield `"${text}" is not in the journal`;
-      if (!contexts.at(-1)?.includes(tag)) yield `the model has forgotten "${text}"`;
-    }
-    const turns = eventsOf(journal, "utterance").flatMap((event) =>
-      event.continues ? [] : event.turn,
-    );
-    if (turns.some((turn, index) => turn < (turns[index - 1] ?? 0))) yield "turns are out of order";
-  }
-}
 
 function* effects({ shop, actions, sessions }: Evidence): Iterable<string> {
   for (const { kind, order } of shop.effects) {
@@ -139,7 +72,7 @@ function* checkpoints({ actors, sessions, actions }: Evidence): Iterable<string>
   for (const actor of actors) {
     const { journal } = sessions.get(actor.sessionId)!;
     if (journal.some(({ seq }, index) => seq !== index + 1)) yield "the journal has a hole";
-    const differs = actor.events.find(
+    const differs = actor.transport.events.find(
       ({ seq, type, at }, index) =>
         seq !== index + 1 || journal[index]?.type !== type || journal[index].at !== at,
     );
@@ -203,9 +136,9 @@ function* isolation({ world, frames, sessions, actors }: Evidence): Iterable<str
   for (const secret of [MODEL_KEY, ...world.simulator.handles]) {
     if (outside.includes(secret)) yield "a key or a handle leaked";
   }
-  for (const { userId, events } of actors) {
+  for (const { userId, transport } of actors) {
     if (userId === OWNER) continue;
-    for (const { receipt } of eventsOf(events, "receipt")) {
+    for (const { receipt } of eventsOf(transport.events, "receipt")) {
       if (receipt.result !== undefined || receipt.reference || receipt.replay)
         yield "a stranger learnt of an action";
     }
@@ -230,14 +163,21 @@ async function* oneRecord({ world, sessions, actions }: Evidence): AsyncIterable
   const traces = new Set([...sessions.values()].map(({ view }) => view.traceId));
   if (world.spans.some(({ traceId }) => !traces.has(traceId))) yield "a span belongs to no task";
   for (const [id, { journal }] of sessions) {
-    const bills = connectionsOf(world, id).flatMap((connection) => connection.bills);
+    // A request for a transcript names no session.
+    const mayBeOurs = (instruction: string) => (sessionOf(instruction) ?? id) === id;
+    const { connections, generations } = world.simulator;
+    const bills = [
+      ...connections.flatMap((it) => (mayBeOurs(it.instruction) ? it.bills : [])),
+      ...generations.filter((it) => mayBeOurs(it.instruction)),
+    ];
     if (eventsOf(journal, "usage").length > bills.length) yield "a turn was charged twice";
   }
 }
 
 function* noDeadAir({ world, sessions }: Evidence): Iterable<string> {
   for (const { name, ...fields } of world.logs) {
-    if (name !== "ledger_unreachable") yield `logged ${JSON.stringify([name, fields])}`;
+    if (name !== "ledger_unreachable")
+      yield `logged ${JSON.stringify(name)} (${JSON.stringify(fields)})`;
   }
   for (const [id, { view, journal }] of sessions) {
     // A slow action is in a rebuilt history as running, and is then said to be taking long.
@@ -261,7 +201,7 @@ function* noDeadAir({ world, sessions }: Evidence): Iterable<string> {
 export const VERDICTS: Record<string, Verdict> = {
   speech,
   effects: (evidence) => [...effects(evidence), ...withdrawals(evidence)],
-  checkpoints,
+  checkpoints: (evidence) => [...checkpoints(evidence), ...memory(evidence)],
   ending,
   isolation,
   "one record": oneRecord,

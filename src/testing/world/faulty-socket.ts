@@ -7,6 +7,7 @@ export class FaultySocket implements Socket {
   readonly #latencyMs: number;
   #listener: SocketListener | undefined;
   #carries = true;
+  #closed = false;
 
   constructor(clock: Clock, far: Socket, latencyMs: number) {
     this.#clock = clock;
@@ -18,7 +19,13 @@ export class FaultySocket implements Socket {
     return this.#listener !== undefined;
   }
 
+  get stalled(): boolean {
+    return this.open && !this.#carries;
+  }
+
   listen(listener: SocketListener): void {
+    // An instance can crash between its dial and its listening.
+    if (this.#closed) return;
     this.#listener = listener;
     this.#far.listen({
       message: (data) => this.#carry(() => this.#listener?.message(data)),
@@ -31,6 +38,7 @@ export class FaultySocket implements Socket {
   }
 
   close(code: number, reason: string): void {
+    this.#closed = true;
     this.#listener = undefined;
     this.#carry(() => this.#far.close(code, reason));
   }

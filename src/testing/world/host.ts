@@ -32,6 +32,7 @@ export class Host<Rules extends { alarm(): unknown }> {
   readonly kind: ObjectKind;
   readonly name: string;
   readonly object: NodeObject<Rules>;
+  readonly crashedAt: number[] = [];
   /** The way out of the running instance. */
   outlet: Outlet | undefined;
   readonly #world: Surroundings;
@@ -62,6 +63,7 @@ export class Host<Rules extends { alarm(): unknown }> {
   }
 
   crash(): void {
+    this.crashedAt.push(this.#world.clock.now());
     this.object.crash();
     const sockets = this.#sockets;
     this.#sockets = new Set();

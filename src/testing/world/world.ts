@@ -14,11 +14,13 @@ import type { WorkPorts } from "../../define/work.ts";
 import { Directory } from "../../directory/directory.ts";
 import { createModelGateway, type Platform } from "../../gemini/index.ts";
 import { Ledger } from "../../ledger/ledger.ts";
+import { serveStream } from "../../phone/phone-caller.ts";
+import { createPasses } from "../../phone/signature.ts";
 import { TOKEN_LIFETIME_MS } from "../../protocol/frames.ts";
 import type { Metadata, Tenant } from "../../protocol/identity.ts";
 import type { Handover, LedgerAddress } from "../../protocol/ledger-api.ts";
 import type { HistoryTurn, ModelGateway } from "../../protocol/model.ts";
-import type { Dial, Fetch, JsonObject, Socket } from "../../protocol/ports.ts";
+import type { Dial, Fetch, JsonObject, Log, Socket, SocketListener } from "../../protocol/ports.ts";
 import type { RunConfig } from "../../protocol/run-config.ts";
 import type { Span } from "../../protocol/tracing.ts";
 import type { SessionPorts } from "../../session/ports.ts";
@@ -34,6 +36,8 @@ import { NO_FAULTS, type FaultModel } from "./fault-model.ts";
 
 export const MODEL_KEY = "simulated-model-key";
 const QUEUE_RETRIES = 3;
+
+export type Role = "caller" | "operator";
 
 export interface WorldOptions {
   app: App;
@@ -55,6 +59,7 @@ export interface NewSessionOptions {
   agent?: string;
   taskId?: string;
   verified?: boolean;
+  channel?: string;
   metadata?: Metadata;
   config?: RunConfig;
   history?: HistoryTurn[];
@@ -79,6 +84,8 @@ export class World {
   sealer: Sealer;
   /** Sees every frame that a session sends to a caller or an operator. */
   onFrame: ((sessionId: string, data: string | Uint8Array) => void) | undefined;
+  /** Sees every frame of theirs that reaches a running instance. */
+  onInput: ((sessionId: string, role: Role, data: string | Uint8Array) => void) | undefined;
   readonly #options: WorldOptions;
   #links: FaultySocket[] = [];
   readonly #tenantCreated: Promise<unknown>;
@@ -123,9 +130,9 @@ export class World {
   async createSession(options: NewSessionOptions = {}): Promise<string> {
     const { app, platform } = this.#options;
     const { userId = "user-1", agent = app.agents[0].name, verified = true } = options;
-    const { metadata = {}, config = {}, history = [] } = options;
+    const { metadata = {}, config = {}, history = [], channel = "web" } = options;
     await this.#tenantCreated;
-    const request = { userId, agent, metadata, channel: "web", taskId: options.taskId };
+    const request = { userId, agent, metadata, channel, taskId: options.taskId };
     const { sessionId, taskId, traceId, standing } = await this.directory
       .stub()
       .openSession(request);
@@ -140,7 +147,7 @@ export class World {
       traceId,
       metadata,
     };
-    const init = { principal, agent, channel: "web", config, policy, spentTodayUsd, history };
+    const init = { principal, agent, channel, config, policy, spentTodayUsd, history };
     await this.session(sessionId)
       .stub()
       .create({ ...init, route: {}, platform });
@@ -159,36 +166,39 @@ export class World {
 
   /** A bare socket to a session, past the gateway's checks. */
   openSocket(id: string, operator?: string): Socket {
-    const { clock } = this;
-    const [near, far] = socketPair(clock);
-    const faulty = new FaultySocket(clock, near, this.faults.latencyMs());
-    if (!operator) this.callerSockets.set(id, faulty);
-    const host = this.session(id);
-    const token = () => ({ token: "simulated", expiresAt: clock.now() + TOKEN_LIFETIME_MS });
-    const served = host.object.call((session) => {
-      const outlet = host.outlet!;
-      const socket = outlet.own(far);
-      const send = (data: string | Uint8Array) => {
-        this.onFrame?.(id, data);
-        socket.send(data);
-      };
-      serveSocket(
-        session,
-        { ...socket, send },
-        {
-          clock: outlet.clock,
-          role: operator ? "operator" : "caller",
-          name: operator,
-          tokenExpiresAt: token().expiresAt,
-          mintToken: async () => token(),
-        },
-      );
+    const token = () => ({ token: "simulated", expiresAt: this.clock.now() + TOKEN_LIFETIME_MS });
+    const role = operator ? "operator" : "caller";
+    return this.#serve(id, role, (session, socket, { clock }) =>
+      serveSocket(session, socket, {
+        clock,
+        role,
+        name: operator,
+        tokenExpiresAt: token().expiresAt,
+        mintToken: async () => token(),
+      }),
+    );
+  }
+
+  /** A Twilio media stream to a session, with its `start` sent. */
+  openStream(sessionId: string, streamSid: string, listener: SocketListener): FaultySocket {
+    const call = { tenantId: this.tenant.id, sessionId, callSid: "CA1" };
+    const passes = createPasses(["simulated stream secret"], this.clock);
+    const stream = this.#serve(sessionId, "caller", (session, socket, outlet) => {
+      const log: Log = (...entry) => void (outlet.alive() && this.log(...entry));
+      serveStream(session, socket, {
+        ...call,
+        canTransfer: false,
+        clock: outlet.clock,
+        log,
+        passes,
+      });
     });
-    served.catch((error: unknown) => {
-      far.close(1006, "");
-      if (!(error instanceof Crashed)) throw error;
-    });
-    return faulty;
+    const mediaFormat = { encoding: "audio/x-mulaw", sampleRate: 8000, channels: 1 };
+    const customParameters = { pass: passes.issue(call) };
+    const start = { streamSid, callSid: call.callSid, customParameters, mediaFormat };
+    stream.listen(listener);
+    stream.send(JSON.stringify({ event: "start", start }));
+    return stream;
   }
 
   get hosts(): Host<{ alarm(): unknown }>[] {
@@ -204,6 +214,42 @@ export class World {
   /** Frees the databases. */
   close(): void {
     for (const host of this.hosts) host.object.close();
+  }
+
+  #serve(
+    id: string,
+    role: Role,
+    serve: (session: Session, socket: Socket, outlet: Outlet) => void,
+  ): FaultySocket {
+    const [near, far] = socketPair(this.clock);
+    const faulty = new FaultySocket(this.clock, near, this.faults.latencyMs());
+    if (role === "caller") this.callerSockets.set(id, faulty);
+    const host = this.session(id);
+    const served = host.object.call((session) => {
+      const outlet = host.outlet!;
+      const socket = outlet.own(far);
+      const watched: Socket = {
+        ...socket,
+        listen: (listener) =>
+          socket.listen({
+            message: (data) => {
+              this.onInput?.(id, role, data);
+              listener.message(data);
+            },
+            closed: (code, reason) => listener.closed(code, reason),
+          }),
+        send: (data) => {
+          this.onFrame?.(id, data);
+          socket.send(data);
+        },
+      };
+      serve(session, watched, outlet);
+    });
+    served.catch((error: unknown) => {
+      far.close(1006, "");
+      if (!(error instanceof Crashed)) throw error;
+    });
+    return faulty;
   }
 
   #newSession(id: string): Host<Session> {
