@@ -17,13 +17,15 @@ const REMEMBERED_BLOCKS = 5;
 /** Cuts below about 130 Hz, which removes a DC offset and most of a mains hum. */
 const HIGH_PASS = 0.95;
 
-const powerOf = (decibels: number) => 10 ** (decibels / 10);
+export const powerOf = (decibels: number) => 10 ** (decibels / 10);
 const AUDIBLE_POWER = 32_768 ** 2 * powerOf(-70);
-const VOICED_OVER_BACKGROUND = powerOf(7);
+const VOICED_OVER_BACKGROUND = powerOf(8);
 /** Speech has deep pauses, which keep a long monologue from becoming its own background. */
 const BACKGROUND_OVER_DIP = powerOf(10);
 /** The highs of a fan stay this close to their mean. Those of a voice never do for a second. */
 const STEADY_MEAN_OVER_DIP = powerOf(3.5);
+/** A hiss can drown the highs of a voice, so the whole band has to be fairly even too. */
+const STEADY_WHOLE_OVER_DIP = powerOf(5);
 
 /** Reads PCM16 at 16 kHz, cut anywhere between samples. It allocates nothing for a frame. */
 export class SpeechDetector {
@@ -129,7 +131,9 @@ class Background {
     if (++this.#windows < BLOCK_WINDOWS) return;
 
     const level = Math.min(this.#sum / BLOCK_WINDOWS, this.#dip * BACKGROUND_OVER_DIP);
-    const steady = this.#trebleSum / BLOCK_WINDOWS <= this.#trebleDip * STEADY_MEAN_OVER_DIP;
+    const steady =
+      this.#trebleSum / BLOCK_WINDOWS <= this.#trebleDip * STEADY_MEAN_OVER_DIP &&
+      this.#sum / BLOCK_WINDOWS <= this.#dip * STEADY_WHOLE_OVER_DIP;
     // A steady sound is the room's at once. Any other has to last.
     if (steady) this.#blocks.fill(level);
     else this.#blocks.copyWithin(1, 0)[0] = level;

@@ -6,7 +6,6 @@ import wavefile from "wavefile";
 import { mulawToPcm, pcmToMulaw } from "../../src/audio/mulaw.ts";
 import { durationMs, floatToPcm, pcmToFloat } from "../../src/audio/pcm.ts";
 import { Resampler } from "../../src/audio/resampler.ts";
-import { isVoiced } from "../../src/audio/speech.ts";
 import { wavHeader } from "../../src/audio/wav.ts";
 
 const EVERY_SAMPLE = Int16Array.from({ length: 65_536 }, (_, i) => i - 32_768);
@@ -50,30 +49,6 @@ describe("PCM", () => {
 
   test("bytes give a duration", () => {
     expect([durationMs(640, 16_000), durationMs(48_000, 24_000)]).toEqual([20, 1000]);
-  });
-});
-
-describe("speech detection", () => {
-  const sound = (ms: number, dbfs: number) => floatToPcm(tone(400, 16_000, ms, dbfs));
-
-  test("the threshold is -42 dBFS for any length and offset", () => {
-    for (const ms of [5, 20, 30, 1000]) {
-      expect(isVoiced(atOddOffset(sound(ms, -41.5)))).toBe(true);
-      expect(isVoiced(atOddOffset(sound(ms, -42.5)))).toBe(false);
-    }
-  });
-
-  test("a short sound anywhere in a long frame counts", async () => {
-    const property = fc.property(fc.nat(15_680), (sample) => {
-      const frame = new Uint8Array(32_000);
-      frame.set(sound(20, -38), sample * 2);
-      return isVoiced(frame);
-    });
-    await fc.assert(property, { seed: 1 });
-  });
-
-  test("less than a sample is silence", () => {
-    expect([isVoiced(new Uint8Array()), isVoiced(Uint8Array.of(0x7f))]).toEqual([false, false]);
   });
 });
 

@@ -1,6 +1,6 @@
 import type { Page } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
-import { isVoiced } from "../../src/audio/speech.ts";
+import { SpeechDetector } from "../../src/audio/detector.ts";
 import type { ActionRecord, CreatedKey } from "../../src/protocol/directory-records.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { join } from "../workerd/example.ts";
@@ -118,7 +118,7 @@ test("an operator takes a call over, listens, speaks and types, and hands it bac
   await button(page, "Microphone").click();
   await spoken(page);
   await caller.until({ role: "operator", via: "speech", text: OPERATOR_SAYS });
-  expect(heard.some(isVoiced)).toBe(true);
+  expect(new SpeechDetector().push(Buffer.concat(heard))).toBe("voiced");
 
   // The call stays up while the operator looks elsewhere.
   await page.getByRole("link", { name: "Tasks" }).click();

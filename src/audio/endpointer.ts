@@ -1,0 +1,116 @@
+/**
+ * Finds where speech starts and ends, for a model that does not. The detector only times a segment:
+ * what was audible since the last one is held back and leads the next, so that a soft start or a
+ * missed utterance is still heard.
+ */
+import { lengthMs, type Sound } from "./classifier.ts";
+import { powerOf, SpeechDetector } from "./detector.ts";
+import { HELD_BACKGROUND_MS, surplus } from "./trim.ts";
+
+/** The peaks of babble, traffic and music stay under this much over the detector's threshold. */
+const CLEAR_OVER_THRESHOLD = powerOf(14);
+/** Sound this far under a segment's peak is probably the room's, unless it is clear. */
+const FAINT_UNDER_PEAK = powerOf(-10);
+/** A room that is this close to a voice hides the ends of its words, so that pauses seem longer. */
+const MASKED_OVER_THRESHOLD = powerOf(24);
+const MASKED_EXTRA_MS = 800;
+/** Faint sound may also be a sentence that trails off, so it has to last this much over a pause. */
+const FAINT_EXTRA_MS = 1800;
+const BETWEEN_WORDS_MS = 300;
+/** Faint clicks each keep some silence around them, so the whole is bounded too. */
+const MAX_HELD_MS = 2 * HELD_BACKGROUND_MS;
+/** Trimming walks all that is held, so it waits for this many frames. */
+const TRIM_EVERY_FRAMES = 50;
+
+interface Segment {
+  peak: number;
+  faintMs: number;
+  silentMs: number;
+}
+
+interface SegmentListener<Frame> {
+  /** `first` is the frame that passed for speech. `audio` follows, with what was held before it. */
+  started(first: Frame): void;
+  audio(frame: Frame): void;
+  ended(): void;
+}
+
+export class Endpointer<Frame extends Sound> {
+  readonly #detector = new SpeechDetector();
+  readonly #silenceMs: number;
+  readonly #listener: SegmentListener<Frame>;
+  #held: Frame[] = [];
+  #untrimmed = 0;
+  #segment: Segment | undefined;
+
+  constructor(silenceMs: number, listener: SegmentListener<Frame>) {
+    this.#silenceMs = silenceMs;
+    this.#listener = listener;
+  }
+
+  /** A segment is open, and stands so far out from the room that it is probably a voice. */
+  get clear(): boolean {
+    return (this.#segment?.peak ?? 0) > this.#detector.threshold * CLEAR_OVER_THRESHOLD;
+  }
+
+  /** Sets the frame's `level`. */
+  push(frame: Frame): void {
+    frame.level = this.#detector.push(frame.pcm);
+    if (frame.level === "voiced") this.#start(frame);
+    if (this.#segment) {
+      this.#listener.audio(frame);
+      if (this.#isOver(this.#segment, frame)) this.endSegment();
+    } else {
+      this.#held.push(frame);
+      if (++this.#untrimmed >= TRIM_EVERY_FRAMES) this.#trim();
+    }
+  }
+
+  endSegment(): void {
+    if (!this.#segment) return;
+    this.#segment = undefined;
+    this.#listener.ended();
+  }
+
+  /** The caller says that they have finished, so whatever was audible is a segment. */
+  endStream(): void {
+    const audible = this.#held.findLast(({ level }) => level !== "silent");
+    if (audible) this.#start(audible);
+    this.endSegment();
+    this.#detector.endStream();
+  }
+
+  /** Gives up what is held, which then leads no segment. */
+  takeHeld(): Frame[] {
+    this.#trim();
+    return this.#held.splice(0);
+  }
+
+  #start(first: Frame): void {
+    if (this.#segment) return;
+    this.#segment = { peak: 0, faintMs: 0, silentMs: 0 };
+    this.#listener.started(first);
+    for (const frame of this.takeHeld()) this.#listener.audio(frame);
+  }
+
+  #isOver(segment: Segment, frame: Frame): boolean {
+    const { peak, threshold, quietMs } = this.#detector;
+    segment.peak = Math.max(segment.peak, peak);
+    const faint =
+      peak <= Math.min(segment.peak * FAINT_UNDER_PEAK, threshold * CLEAR_OVER_THRESHOLD);
+    segment.faintMs = faint ? segment.faintMs + lengthMs(frame) : 0;
+    segment.silentMs = frame.level === "silent" ? segment.silentMs + lengthMs(frame) : 0;
+    if (!faint) return false;
+    const maskedMs = segment.peak < threshold * MASKED_OVER_THRESHOLD ? MASKED_EXTRA_MS : 0;
+    if (Math.max(segment.silentMs, quietMs - maskedMs) >= this.#silenceMs) return true;
+    return segment.faintMs >= this.#silenceMs + FAINT_EXTRA_MS && quietMs >= BETWEEN_WORDS_MS;
+  }
+
+  #trim(): void {
+    const spare = surplus(this.#held, HELD_BACKGROUND_MS);
+    const kept = this.#held.filter((frame) => !spare.has(frame));
+    let keptMs = 0;
+    this.#held = kept.slice(kept.findLastIndex((it) => (keptMs += lengthMs(it)) > MAX_HELD_MS) + 1);
+    this.#untrimmed = 0;
+  }
+}
