@@ -10,7 +10,7 @@ import { randomHex } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { VideoFrame } from "../protocol/model.ts";
 import { Timer } from "../protocol/time.ts";
-import { AudioFramer, LeadIn } from "./audio-framer.ts";
+import { AudioFramer } from "./audio-framer.ts";
 import { BURST_BYTES, Connection, type ConnectionOptions } from "./connection.ts";
 import { Emitter } from "./emitter.ts";
 import { HeldInput, type HeldState, type Input } from "./held-input.ts";
@@ -52,7 +52,6 @@ export class Call extends Emitter<CallEvents> {
   readonly #stream: string;
   readonly #held: HeldInput;
   readonly #framer = new AudioFramer();
-  readonly #leadIn = new LeadIn();
   readonly #state = new ViewState();
   readonly #pace: Timer;
   readonly #endDeadline: Timer;
@@ -128,6 +127,7 @@ export class Call extends Emitter<CallEvents> {
   }
 
   save(): CallState {
+    if (this.status === "parked") this.#held.trim();
     return { stream: this.#stream, held: this.#held.state };
   }
 
@@ -155,22 +155,18 @@ export class Call extends Emitter<CallEvents> {
     const bytes = ArrayBuffer.isView(audio)
       ? new Uint8Array(audio.buffer, audio.byteOffset, audio.byteLength)
       : new Uint8Array(audio);
-    for (const frame of this.#framer.push(bytes)) {
-      // No model hears it, so losing it loses nothing.
-      if (this.manualActivity && !this.#inActivity) frame.silent = true;
-      if (frame.silent && this.status === "parked") this.#leadIn.push(frame);
-      else this.#input(frame);
-    }
+    const unheard = this.manualActivity && !this.#inActivity;
+    for (const frame of this.#framer.push(bytes, unheard)) this.#input(frame);
   }
 
   /** The microphone has gone quiet: answer what was said without waiting for more. */
   endAudio(): void {
     this.#framer.reset();
-    if (this.status !== "parked") this.#input({ type: "audioStreamEnd" });
+    const idle = this.status === "parked" && !this.#held.hasUnreceivedSound;
+    if (!idle) this.#input({ type: "audioStreamEnd" });
   }
 
   startActivity(): void {
-    this.#leadIn.take();
     this.#inActivity = true;
     this.#input({ type: "activityStart" });
   }
@@ -180,14 +176,17 @@ export class Call extends Emitter<CallEvents> {
     this.#input({ type: "activityEnd" });
   }
 
-  /** Sends a picture if the line is free. Pictures are never held or sent again. */
+  /** Sends a picture if the connection is free. Pictures are never held or sent again. */
   sendVideo(base64: string, mimeType: VideoFrame["mimeType"] = "image/jpeg"): void {
     if (base64.length > LIMITS.jsonFrameBytes - 100) {
       throw new HoldlineError("too_large", `A frame has at most ${LIMITS.jsonFrameBytes} bytes.`);
     }
-    const line = this.#connection;
-    const free = line.welcomed && line.waitMs <= 0 && line.bufferedBytes < VIDEO_BACKLOG_BYTES;
-    if (free && this.#takesInput) line.send({ type: "video", mimeType, data: base64 });
+    const connection = this.#connection;
+    const free =
+      connection.welcomed &&
+      connection.waitMs <= 0 &&
+      connection.bufferedBytes < VIDEO_BACKLOG_BYTES;
+    if (free && this.#takesInput) connection.send({ type: "video", mimeType, data: base64 });
   }
 
   /** Tells the journal how much of a turn's audio was heard. */
@@ -247,22 +246,22 @@ export class Call extends Emitter<CallEvents> {
 
   #input(input: Input): void {
     if (!this.#takesInput) return;
-    for (const frame of this.#leadIn.take()) if ("pcm" in input) this.#held.add(frame);
-    this.#held.add(input);
-    this.#wake();
+    this.#held.add(input, this.status === "parked");
+    if (input.type !== "audio" || input.level === "voiced") this.#wake();
     this.#flush();
   }
 
   #flush(): void {
-    const line = this.#connection;
-    while (line.welcomed) {
-      if (line.waitMs > 0) return this.#pace.start(Math.ceil(line.waitMs), () => this.#flush());
+    const connection = this.#connection;
+    while (connection.welcomed) {
+      if (connection.waitMs > 0)
+        return this.#pace.start(Math.ceil(connection.waitMs), () => this.#flush());
       const frame = this.#held.take();
-      if (frame) line.send(frame);
+      if (frame) connection.send(frame);
       else if (this.#ending !== "asked") return;
       else {
         this.#ending = "sent";
-        line.send({ type: "end" });
+        connection.send({ type: "end" });
       }
     }
   }
@@ -314,13 +313,16 @@ export class Call extends Emitter<CallEvents> {
 
   #park(): void {
     this.#connection.close();
+    this.#held.trim();
     // The caller may have spoken just as the session parked.
     if (this.#ending !== "no" || this.#held.hasUnreceivedSpeech) this.#redial("connecting");
     else this.#setStatus("parked");
   }
 
   #wake(): void {
-    if (this.status === "parked") this.#redial("connecting");
+    if (this.status !== "parked") return;
+    this.#held.trim();
+    this.#redial("connecting");
   }
 
   #redial(status: CallStatus): void {

@@ -1,17 +1,20 @@
 /**
  * The caller's input, numbered, and held until the session has committed it.
  *
- * Speech is forgotten oldest first, whether by a commit or by an overflow. So one number, that of
- * the last speech forgotten, tells whether a hole that the server asks for held anything but silence.
+ * An overflow forgets speech oldest first. So one number, that of the last speech forgotten, tells
+ * whether a hole that the server asks for held any. Speech is what the detector took for it, so
+ * that noise alone is never reported lost.
  */
+import type { Sound } from "../audio/classifier.ts";
 import { viewOf } from "../audio/pcm.ts";
-import { isVoiced } from "../audio/speech.ts";
+import { HELD_BACKGROUND_MS, surplus } from "../audio/trim.ts";
 import { AUDIO_HEADER_BYTES, type ClientFrame, type Marks } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
 
+export type AudioInput = { type: "audio" } & Sound;
+
 export type Input =
-  /** `silent` audio can go without changing what was said. */
-  | { type: "audio"; pcm: Uint8Array; silent: boolean }
+  | AudioInput
   | { type: "text"; text: string }
   | { type: "audioStreamEnd" | "activityStart" | "activityEnd" };
 
@@ -41,28 +44,53 @@ export class HeldInput {
   constructor(state: HeldState = { inputs: [], lastSeq: 0, lastSent: 0, lastSpeechForgotten: 0 }) {
     this.state = state;
     this.#bytes = state.inputs.reduce((sum, input) => sum + sizeOf(input), 0);
+    for (const input of state.inputs) {
+      // Version 0.1.0 saved only `silent`, and set it on soft speech too.
+      if ("pcm" in input)
+        input.level ??= "silent" in input && input.silent ? "background" : "voiced";
+    }
   }
 
   get hasUnreceivedSpeech(): boolean {
-    return this.state.inputs.some((input) => input.seq > this.#received && isSpeech(input));
+    return this.#unreceived.some(isSpeech);
+  }
+
+  get hasUnreceivedSound(): boolean {
+    return this.#unreceived.some((input) => "pcm" in input && input.level !== "silent");
+  }
+
+  get #unreceived(): Numbered[] {
+    return this.state.inputs.filter(({ seq }) => seq > this.#received);
   }
 
   get texts(): string[] {
     return this.state.inputs.flatMap((input) => ("text" in input ? input.text : []));
   }
 
-  add(input: Input): void {
-    this.state.inputs.push({ ...input, seq: ++this.state.lastSeq });
+  /** Holds the object itself, since the classifier may yet change its `level`. */
+  add(input: Input, parked: boolean): void {
+    this.state.inputs.push(Object.assign(input, { seq: ++this.state.lastSeq }));
     this.#bytes += sizeOf(input);
     if (this.#bytes <= LIMITS.heldInputBytes) return;
-    this.#forget((held) => this.#bytes > BYTES_AFTER_OVERFLOW && !isSpeech(held) && "pcm" in held);
-    if (this.#bytes > (LIMITS.heldInputBytes + BYTES_AFTER_OVERFLOW) / 2) {
-      this.#forget(() => this.#bytes > BYTES_AFTER_OVERFLOW);
-    }
+    this.trim(parked ? HELD_BACKGROUND_MS : Infinity);
+    if (this.#bytes <= (LIMITS.heldInputBytes + BYTES_AFTER_OVERFLOW) / 2) return;
+    this.#forget((oldest) => {
+      if (this.#bytes <= BYTES_AFTER_OVERFLOW) return false;
+      if (isSpeech(oldest)) this.state.lastSpeechForgotten = oldest.seq;
+      return true;
+    });
+  }
+
+  /** Forgets long silences and all but the newest background. Speech and text stay. */
+  trim(backgroundMs = HELD_BACKGROUND_MS): void {
+    const sounds = this.state.inputs.filter((input) => input.type === "audio");
+    const spare = surplus(sounds, backgroundMs);
+    this.#forget((input) => "pcm" in input && spare.has(input));
   }
 
   acknowledge({ received, committed }: Marks): void {
     this.#received = received;
+    if (this.state.lastSpeechForgotten <= committed) this.state.lastSpeechForgotten = 0;
     this.#forget(({ seq }) => seq <= committed);
   }
 
@@ -108,9 +136,6 @@ export class HeldInput {
     state.inputs = state.inputs.filter((input) => {
       if (goes(input)) {
         this.#bytes -= sizeOf(input);
-        // The session lets go of the pause after speech without a write, so a crash asks for it again.
-        const pause = input.type === "audio" && !isVoiced(input.pcm);
-        if (isSpeech(input) && !pause) state.lastSpeechForgotten = input.seq;
         return false;
       }
       if (input.seq <= this.#sent) this.#next++;
@@ -119,8 +144,16 @@ export class HeldInput {
   }
 }
 
+/** For where the input itself cannot be stored. The session is told of any speech that it held. */
+export function withoutInputs(state: HeldState): HeldState {
+  const lastSpeechForgotten = state.inputs.findLast(isSpeech)?.seq ?? state.lastSpeechForgotten;
+  return { ...state, inputs: [], lastSpeechForgotten };
+}
+
+/** Without its `activityStart`, the speech that follows reaches no model. */
 function isSpeech(input: Input): boolean {
-  return input.type === "audio" ? !input.silent : input.type === "text";
+  if (input.type === "audio") return input.level === "voiced";
+  return input.type === "text" || input.type === "activityStart";
 }
 
 function sizeOf(input: Input): number {

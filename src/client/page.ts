@@ -1,5 +1,6 @@
 /** Carries a call across a reload, in the tab's session storage, and across a change of network. */
 import type { Call, CallState } from "./call.ts";
+import { withoutInputs } from "./held-input.ts";
 
 const KEY = "holdline";
 
@@ -41,10 +42,9 @@ export function followPage(call: Call, url: string): void {
 }
 
 function save(saved: Saved): void {
-  const { held } = saved.state;
-  const withoutInput = { ...held, inputs: [], lastSpeechForgotten: held.lastSeq };
   // If the speech does not fit, the session is told that it was lost, and the agent asks again.
-  if (!store(saved)) store({ ...saved, state: { ...saved.state, held: withoutInput } });
+  const { state } = saved;
+  if (!store(saved)) store({ ...saved, state: { ...state, held: withoutInputs(state.held) } });
 }
 
 function store(saved: Saved): boolean {

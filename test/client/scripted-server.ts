@@ -176,8 +176,8 @@ export class ScriptedServer {
   }
 }
 
-/** Loud PCM16 at 16 kHz in which no two stretches are alike. */
-export function noise(ms: number, seed = 1): Buffer {
-  const { buffer } = Int32Array.from({ length: ms * 8 }, (_, i) => Math.imul(i + seed, 0x9e3779b1));
-  return Buffer.from(buffer);
+/** PCM16 at 16 kHz that passes for speech: loud but for short dips, with no two stretches alike. */
+export function chatter(ms: number, seed = 1): Buffer {
+  const sample = (i: number) => Math.imul(i + seed, 0x9e3779b1) >> (i % 1600 < 960 ? 16 : 24);
+  return Buffer.from(Int16Array.from({ length: ms * 16 }, (_, i) => sample(i)).buffer);
 }
