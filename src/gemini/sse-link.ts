@@ -2,11 +2,14 @@
  * The model port over plain streaming generation, behaving as a Live connection does.
  *
  * A turn is one request, or several when tools are called: generating → awaiting answers →
- * generating → … → complete. Input that cannot start a turn yet waits for the next one. Speech is
- * transcribed by a second request that runs beside the first, and the answer is held until that is
- * in, so the caller's words are always reported before the reply to them.
+ * generating → … → complete. Input that cannot start a turn yet waits for the next one.
+ *
+ * Sound is a question only once its transcript has words, and no turn starts while a transcript is
+ * due, so the caller's words are always reported before the reply to them. To save the wait, that
+ * reply is requested beside the transcript. Plain speech cuts an answer off at once, and if it
+ * turns out to hold no words, the answer is given again.
  */
-import type { Part } from "@google/genai";
+import type { Content, Part } from "@google/genai";
 import type {
   LinkEvent,
   LinkSetup,
@@ -15,6 +18,7 @@ import type {
   ToolCall,
   VideoFrame,
 } from "../protocol/model.ts";
+import { hasManualActivity } from "../protocol/model-options.ts";
 import type { JsonObject } from "../protocol/ports.ts";
 import { failureOf, unavailable } from "./failures.ts";
 import { LinkEmitter, type LinkContext } from "./link-emitter.ts";
@@ -31,8 +35,20 @@ const BACKLOG = unavailable("Gemini fell too far behind the input.");
 /** Every call in the contents needs a response, and a cancelled one may still have had its effect. */
 const CUT_OFF = { error: "The caller spoke before this call returned. Its outcome is not known." };
 
+type Chunks = ReturnType<typeof openStream>;
+
+/** The first request of a turn that has not started. It is good if `parts` are what then waits. */
+interface Prefetch {
+  parts: Part[];
+  picture: Part | undefined;
+  abort: AbortController;
+  chunks: Chunks;
+}
+
 interface Turn {
   abort: AbortController;
+  /** Whether any event has told of it. */
+  shown: boolean;
   /** While generating. */
   answer?: Answer;
   /** While awaiting answers. */
@@ -52,7 +68,10 @@ export class SseLink implements ModelLink {
   #turn: Turn | undefined;
   #waiting: Part[] = [];
   #replyOwed = false;
-  #picture: VideoFrame | undefined;
+  #picture: Part | undefined;
+  #prefetch: Prefetch | undefined;
+  /** What was shown of an answer that sound cut off, until that sound proves to be a question. */
+  #cut: { text: string } | undefined;
 
   constructor(context: LinkContext, setup: LinkSetup, onEvent: (event: LinkEvent) => void) {
     this.#context = context;
@@ -60,17 +79,17 @@ export class SseLink implements ModelLink {
     this.#contents = new Contents(setup);
     this.#emitter = new LinkEmitter(context, onEvent, () => {
       this.#turn?.abort.abort();
+      this.#prefetch?.abort.abort();
       for (const transcription of this.#transcriptions) transcription.abort();
     });
     this.#segmenter = new Segmenter(setup.options, {
       started: (seq) => {
         this.#emit({ type: "activity", speaking: true, seq });
-        this.#interrupt();
+        if (hasManualActivity(setup.options)) this.#interrupt();
       },
       ended: (seq, audio) => {
         this.#emit({ type: "activity", speaking: false, seq });
         if (audio) this.#takeSpeech(audio);
-        else this.#startTurn();
       },
     });
     this.#emit({ type: "ready" });
@@ -78,14 +97,20 @@ export class SseLink implements ModelLink {
 
   send(input: NumberedInput): void {
     if (!this.#emitter.alive) return;
-    if (input.type !== "text") return this.#segmenter.push(input);
-    this.#interrupt();
-    this.#take({ text: input.text }, true);
+    if (input.type === "text") {
+      this.#interrupt();
+      return this.#take({ text: input.text }, true);
+    }
+    this.#segmenter.push(input);
+    // Calls are cancelled only by words, since they cannot be made again as an answer can.
+    if (this.#segmenter.speaking && this.#turn?.answer) this.#interrupt();
+    this.#startTurn();
   }
 
   /** Only the newest frame goes with the next turn. */
-  sendVideo(frame: VideoFrame): void {
-    this.#picture = frame;
+  sendVideo({ mimeType, data }: VideoFrame): void {
+    this.#picture = { inlineData: { mimeType, data: toBase64(data) } };
+    this.#contents.standIn(this.#picture, "[a frame of the caller's video]");
   }
 
   tell(text: string, reply: boolean): void {
@@ -117,7 +142,7 @@ export class SseLink implements ModelLink {
 
   #take(part: Part, reply: boolean): void {
     if (this.#waiting.length >= MAX_WAITING_PARTS) {
-      if (this.#replyOwed) return this.#emitter.failSoon(BACKLOG);
+      if (this.#replyOwed || this.#transcriptions.size > 0) return this.#emitter.failSoon(BACKLOG);
       // Only silent notes wait, as from a tool that streams to an idle caller. The oldest gives way.
       this.#waiting.shift();
     }
@@ -134,45 +159,87 @@ export class SseLink implements ModelLink {
     this.#heard = Promise.all([transcript, this.#heard]).then(
       ([{ text, usage }]) => {
         this.#transcriptions.delete(abort);
-        this.#contents.standIn(audio, text || "[sound without words]");
-        if (text) this.#emit({ type: "heard", text, finished: true });
+        if (!this.#emitter.alive) return;
+        if (text) this.#takeWords(audio, text);
+        else this.#dropSound(audio);
         if (usage) this.#emit({ type: "usage", usage });
+        this.#startTurn();
       },
       (error: unknown) => this.#fail(error),
     );
-    this.#take(audio, true);
+    this.#take(audio, false);
+    if (!this.#turn && this.#transcriptions.size === 1) this.#startPrefetch();
+  }
+
+  #takeWords(audio: Part, text: string): void {
+    this.#interrupt();
+    this.#contents.standIn(audio, text);
+    this.#replyOwed = true;
+    this.#emit({ type: "heard", text, finished: true });
+  }
+
+  #dropSound(audio: Part): void {
+    this.#waiting = this.#waiting.filter((part) => part !== audio);
+    this.#takePrefetch()?.abort.abort();
+  }
+
+  #startPrefetch(): void {
+    this.#takePrefetch()?.abort.abort();
+    if (!this.#emitter.alive) return;
+    const [parts, picture, abort] = [[...this.#waiting], this.#picture, new AbortController()];
+    this.#contents.compact();
+    const question = { role: "user", parts: picture ? [picture, ...parts] : parts };
+    const shown = this.#cut?.text ? [{ role: "model", parts: [{ text: this.#cut.text }] }] : [];
+    const chunks = this.#request([...this.#contents.snapshot(), ...shown, question], abort.signal);
+    // Its failure matters only to the turn that takes it.
+    chunks.catch(() => {});
+    this.#prefetch = { parts, picture, abort, chunks };
+  }
+
+  #takePrefetch(): Prefetch | undefined {
+    const prefetch = this.#prefetch;
+    this.#prefetch = undefined;
+    return prefetch;
   }
 
   #startTurn(): void {
-    if (this.#turn || !this.#replyOwed || this.#segmenter.speaking || !this.#emitter.alive) return;
-    const parts = this.#waiting.splice(0);
-    if (this.#picture) {
-      const { mimeType, data } = this.#picture;
-      const picture = { inlineData: { mimeType, data: toBase64(data) } };
-      this.#contents.standIn(picture, "[a frame of the caller's video]");
-      parts.unshift(picture);
-    }
-    this.#picture = undefined;
-    this.#replyOwed = false;
-    this.#contents.compact();
-    this.#contents.add("user", parts);
-    this.#turn = { abort: new AbortController(), calls: [] };
-    this.#generate(this.#turn);
+    if (this.#turn || !(this.#replyOwed || this.#cut) || !this.#emitter.alive) return;
+    if (this.#segmenter.speaking || this.#transcriptions.size > 0) return;
+    if (this.#replyOwed) return this.#answerWaiting();
+    this.#cut = undefined;
+    this.#generate((this.#turn = { abort: new AbortController(), shown: false, calls: [] }));
   }
 
-  #generate(turn: Turn): void {
+  #answerWaiting(): void {
+    const parts = this.#waiting.splice(0);
+    // While a prefetch lives, parts are only added.
+    if (this.#prefetch?.parts.length !== parts.length) this.#takePrefetch()?.abort.abort();
+    const prefetch = this.#takePrefetch();
+    const { picture, abort } = prefetch ?? { picture: this.#picture, abort: new AbortController() };
+    if (picture === this.#picture) this.#picture = undefined;
+    if (this.#cut) this.#keepWords(this.#cut);
+    this.#cut = undefined;
+    this.#replyOwed = false;
+    this.#contents.compact();
+    this.#contents.add("user", picture ? [picture, ...parts] : parts);
+    this.#generate((this.#turn = { abort, shown: false, calls: [] }), prefetch?.chunks);
+  }
+
+  #generate(
+    turn: Turn,
+    chunks = this.#request(this.#contents.snapshot(), turn.abort.signal),
+  ): void {
     const answer = (turn.answer = new Answer());
-    this.#stream(turn, answer).catch((error: unknown) => {
+    this.#stream(turn, answer, chunks).catch((error: unknown) => {
       if (turn.abort.signal.aborted) return;
       this.#reportUsage(answer);
       this.#fail(error);
     });
   }
 
-  async #stream(turn: Turn, answer: Answer): Promise<void> {
+  async #request(contents: Content[], signal: AbortSignal): Chunks {
     const setup = this.#setup;
     const { labels, serviceTier, safetySettings } = setup.options;
-    const { signal } = turn.abort;
     const config = {
       systemInstruction: instructionOf(setup),
       tools: toolsOf(setup),
@@ -181,10 +248,14 @@ export class SseLink implements ModelLink {
       serviceTier,
       safetySettings,
     };
-    const request = { model: setup.model, contents: this.#contents.snapshot(), config, signal };
-    const [chunks] = await Promise.all([openStream(this.#context, request), this.#heard]);
-    for await (const chunk of chunks) {
+    return openStream(this.#context, { model: setup.model, contents, config, signal });
+  }
+
+  async #stream(turn: Turn, answer: Answer, chunks: Chunks): Promise<void> {
+    const { signal } = turn.abort;
+    for await (const chunk of await chunks) {
       signal.throwIfAborted();
+      turn.shown = true;
       for (const event of answer.add(chunk)) this.#emit(event);
     }
     signal.throwIfAborted();
@@ -219,11 +290,10 @@ export class SseLink implements ModelLink {
     const ids = turn.calls.filter(({ response }) => !response).map(({ call }) => call.id);
     if (ids.length > 0) this.#emit({ type: "toolCancellation", ids });
     this.#closeCalls(turn);
+    this.#cut = { text: turn.answer?.text ?? "" };
+    if (!turn.shown) return;
     this.#emit({ type: "interrupted" });
-    if (turn.answer) {
-      this.#keepWords(turn.answer);
-      this.#reportUsage(turn.answer);
-    }
+    if (turn.answer) this.#reportUsage(turn.answer);
     this.#emit({ type: "turnComplete", more: false });
   }
 
@@ -235,7 +305,7 @@ export class SseLink implements ModelLink {
   }
 
   /** Of an unfinished answer the model remembers what was shown, and no call. */
-  #keepWords({ text }: Answer): void {
+  #keepWords({ text }: { text: string }): void {
     if (text) this.#contents.add("model", [{ text }]);
   }
 

@@ -1,8 +1,9 @@
 /** What the Live API does for speech and plain generation does not: find its ends, and transcribe it. */
 import { Buffer } from "node:buffer";
 import type { Part } from "@google/genai";
-import { durationMs, INPUT_RATE } from "../audio/pcm.ts";
-import { isVoiced } from "../audio/speech.ts";
+import { lengthMs, type Sound } from "../audio/classifier.ts";
+import { Endpointer } from "../audio/endpointer.ts";
+import { INPUT_RATE } from "../audio/pcm.ts";
 import { wavHeader } from "../audio/wav.ts";
 import { hasManualActivity, type ModelOptions } from "../protocol/model-options.ts";
 import type { LinkSetup, NumberedInput, Usage } from "../protocol/model.ts";
@@ -12,78 +13,77 @@ import { Answer } from "./sse-answer.ts";
 import { openStream } from "./sse-client.ts";
 
 const SILENCE_MS = 700;
-/** Kept from before the first loud frame, since words begin softly. */
-const LEAD_IN_MS = 200;
 /** Longer speech goes on in a new segment, so memory stays bounded. */
 const MAX_SEGMENT_MS = MINUTE_MS;
 
 interface SpeechListener {
   started(seq: number): void;
-  /** `audio` is missing where activity was declared but nothing was said. */
+  /** `seq` is the last audible frame. `audio` is missing where declared activity held none. */
   ended(seq: number, audio: Part | undefined): void;
 }
 
+type Frame = Sound & { seq: number };
+
 export class Segmenter {
   readonly #listener: SpeechListener;
-  readonly #manual: boolean;
-  readonly #silenceMs: number;
-  #frames: Uint8Array[] = [];
-  #heldMs = 0;
-  #quietMs = 0;
-  #speaking = false;
-  #lastSpokenSeq = 0;
+  /** There is none where the caller declares activity. */
+  readonly #endpointer: Endpointer<Frame> | undefined;
+  #open: { frames: Uint8Array[]; first: number; last: number; lengthMs: number } | undefined;
 
   constructor(options: ModelOptions, listener: SpeechListener) {
     this.#listener = listener;
-    this.#manual = hasManualActivity(options);
-    this.#silenceMs =
-      options.realtimeInputConfig?.automaticActivityDetection?.silenceDurationMs ?? SILENCE_MS;
+    if (hasManualActivity(options)) return;
+    const { silenceDurationMs } = options.realtimeInputConfig?.automaticActivityDetection ?? {};
+    this.#endpointer = new Endpointer(silenceDurationMs ?? SILENCE_MS, {
+      started: ({ seq }) => this.#start(seq),
+      audio: (frame) => this.#add(frame),
+      ended: () => this.#end(),
+    });
   }
 
+  /** Whether the caller is plainly speaking. A fainter segment may well be the room's. */
   get speaking(): boolean {
-    return this.#speaking;
+    return this.#endpointer?.clear ?? this.#open !== undefined;
   }
 
   push(input: NumberedInput): void {
-    if (input.type === "audio") this.#hear(input.pcm, input.seq);
-    else if (input.type === (this.#manual ? "activityEnd" : "audioStreamEnd")) this.#end();
-    else if (input.type === "activityStart" && this.#manual) this.#start(input.seq);
+    const endpointer = this.#endpointer;
+    if (input.type === "audio") this.#hear({ pcm: input.pcm, seq: input.seq, level: "voiced" });
+    else if (input.type === "audioStreamEnd") endpointer?.endStream();
+    else if (input.type === "activityStart" && !endpointer) this.#start(input.seq);
+    else if (input.type === "activityEnd" && !endpointer) this.#end();
   }
 
-  #hear(pcm: Uint8Array, seq: number): void {
-    const spoken = this.#manual ? this.#speaking : isVoiced(pcm);
-    if (pcm.length === 0 || (this.#manual && !spoken)) return;
-    if (spoken) this.#start(seq);
-    const frameMs = durationMs(pcm.length, INPUT_RATE);
-    this.#frames.push(pcm);
-    this.#heldMs += frameMs;
-    this.#quietMs = spoken ? 0 : this.#quietMs + frameMs;
-
-    if (!this.#speaking) {
-      while (this.#heldMs > LEAD_IN_MS && this.#frames.length > 1) {
-        this.#heldMs -= durationMs(this.#frames.shift()?.length ?? 0, INPUT_RATE);
-      }
-    } else if (this.#heldMs >= MAX_SEGMENT_MS) {
-      this.#end();
-      if (this.#manual) this.#start(seq);
-    } else if (!spoken && this.#quietMs >= this.#silenceMs) {
-      this.#end();
-    }
+  #hear(frame: Frame): void {
+    if (frame.pcm.length === 0) return;
+    if (this.#endpointer) this.#endpointer.push(frame);
+    else this.#add(frame);
+    if ((this.#open?.lengthMs ?? 0) < MAX_SEGMENT_MS) return;
+    if (this.#endpointer) return this.#endpointer.endSegment();
+    this.#end();
+    this.#start(frame.seq);
   }
 
   #start(seq: number): void {
-    this.#lastSpokenSeq = seq;
-    if (this.#speaking) return;
-    this.#speaking = true;
+    if (this.#open) return;
+    this.#open = { frames: [], first: seq, last: seq, lengthMs: 0 };
     this.#listener.started(seq);
   }
 
+  #add(frame: Frame): void {
+    const open = this.#open;
+    if (!open) return;
+    open.frames.push(frame.pcm);
+    if (frame.seq < open.first) return;
+    open.lengthMs += lengthMs(frame);
+    if (frame.level !== "silent") open.last = frame.seq;
+  }
+
   #end(): void {
-    if (!this.#speaking) return;
-    const frames = this.#frames.splice(0);
-    this.#speaking = false;
-    this.#heldMs = 0;
-    this.#listener.ended(this.#lastSpokenSeq, frames.length > 0 ? wavPart(frames) : undefined);
+    if (!this.#open) return;
+    const { frames, last } = this.#open;
+    this.#open = undefined;
+    this.#listener.ended(last, frames.length > 0 ? wavPart(frames) : undefined);
   }
 }
 

@@ -2,6 +2,14 @@ import { describe, expect, test } from "vitest";
 import type { ModelOptions } from "../../src/protocol/model-options.ts";
 import type { LinkSetup } from "../../src/protocol/model.ts";
 import { defaultScript, type Script, silence, speak, textOf } from "../../src/simulator/index.ts";
+import { atLevel, mix, steadyNoise } from "../../src/testing/signals.ts";
+import {
+  HAS_REAL_SPEECH,
+  looped,
+  realNoises,
+  realUtterances,
+  spokenAt,
+} from "../speech/samples.ts";
 import { DEVELOPER, EXPRESS, GET_ORDER, Rig } from "./rig.ts";
 
 const LONG = "one two three four five six seven eight nine ten eleven twelve";
@@ -130,7 +138,7 @@ describe("speech", () => {
       call.play(silence(3000));
       call.signal("activityStart");
       call.play(speak("hello there"));
-      if (ending === "silence") call.play(silence(700));
+      if (ending === "silence") call.play(silence(720));
       else call.signal(ending);
       await call.next("turnComplete");
       expect(call.events.find((event) => "text" in event)?.type).toBe("heard");
@@ -141,7 +149,7 @@ describe("speech", () => {
       await call.next("turnComplete");
       const [spoken, later] = answers().map(({ request }) => request.contents[0]?.parts);
       expect(spoken?.map((part) => part.inlineData?.mimeType)).toEqual(["audio/wav"]);
-      expect(spoken?.[0]?.inlineData?.data.length).toBeLessThan(45_000);
+      expect(spoken?.[0]?.inlineData?.data.length).toBeLessThan(72_000);
       expect(later).toEqual([{ text: "hello there" }]);
     },
   );
@@ -156,6 +164,115 @@ describe("speech", () => {
     expect(call.all("heard").map(({ text }) => text)).toEqual(["one", "two"]);
     expect(call.text("said")).toBe("You said: one two");
   });
+});
+
+describe("in a real room", () => {
+  const FAN = steadyNoise(10_000, -36, { kind: "fan" });
+  const WHISPER = atLevel(speak("too soft to detect"), -66);
+
+  async function inRoom() {
+    const started = await start();
+    const { rig, call } = started;
+    rig.simulator.teachNoise(FAN);
+    rig.simulator.teach("whispered", WHISPER);
+    // The SDK is loaded by then, so that only the virtual clock counts.
+    call.type("hi");
+    await call.next("turnComplete");
+    call.events.length = 0;
+    const stream = async (pcm: Uint8Array) => {
+      for (let at = 0; at < pcm.length; at += 3200) {
+        call.play(pcm.subarray(at, at + 3200));
+        await rig.clock.advance(100);
+      }
+    };
+    return { ...started, stream };
+  }
+
+  test.each([
+    [
+      "over a fan",
+      mix(Buffer.concat([silence(3000), atLevel(speak("hello there"), -26), silence(2500)]), FAN),
+    ],
+    ["at -50 dBFS", Buffer.concat([atLevel(speak("hello there"), -50), silence(2500)])],
+  ])("speech %s is answered soon after its end", async (_, sound) => {
+    const { call, stream } = await inRoom();
+    await stream(sound);
+    expect([call.text("heard"), call.text("said")]).toEqual([
+      "hello there",
+      "You said: hello there",
+    ]);
+  });
+
+  test("speech that the detector missed goes in with the next segment", async () => {
+    const { call, stream, answers } = await inRoom();
+    await stream(Buffer.concat([WHISPER, silence(60_000), speak("aloud"), silence(2000)]));
+    expect(call.text("heard")).toBe("whispered aloud");
+    const [audio] = answers().at(-1)!.request.contents.at(-1)!.parts;
+    expect(audio?.inlineData?.data.length).toBeLessThan(4 * 32_000);
+  });
+
+  test("the end of audio has missed speech transcribed, and names its last frame", async () => {
+    const { call, stream } = await inRoom();
+    await stream(WHISPER);
+    const last = call.seq;
+    call.signal("audioStreamEnd");
+    await stream(silence(1000));
+    expect(call.text("said")).toBe("You said: whispered");
+    expect(call.all("activity").at(-1)).toMatchObject({ speaking: false, seq: last });
+  });
+
+  test("noise alone is no question, and a typed one is answered at once", async () => {
+    const { call, stream, remembered } = await inRoom();
+    await stream(FAN);
+    call.signal("audioStreamEnd");
+    await stream(FAN);
+    expect(new Set(call.events.map(({ type }) => type))).toEqual(new Set(["activity", "usage"]));
+    call.type("hello");
+    await stream(looped(FAN, 600));
+    expect(call.text("said")).toBe("You said: hello");
+    expect(remembered()).toEqual(["hi", "You said: hi", "hello"]);
+  });
+
+  test("an answer that noise cut off is given again", async () => {
+    const { rig, call, stream, remembered } = await inRoom();
+    call.type("count");
+    await rig.clock.runUntil(() => call.text("said") !== "");
+    const shown = call.text("said");
+    await stream(looped(FAN, 2000));
+    expect(call.all("interrupted")).toHaveLength(1);
+    expect(call.text("said")).toBe(shown + LONG);
+    expect(remembered()?.at(-1)).toBe("count");
+  });
+
+  test("noise cancels no tool call, and words do", async () => {
+    const { call, stream } = await inRoom();
+    call.type("orders");
+    await stream(Buffer.concat([silence(1000), looped(FAN, 4000)]));
+    expect([call.all("toolCalls").length, call.all("toolCancellation").length]).toEqual([1, 0]);
+    await stream(mix(Buffer.concat([speak("stop"), silence(3000)]), FAN));
+    expect(call.all("toolCancellation")).toHaveLength(1);
+  });
+
+  test.skipIf(!HAS_REAL_SPEECH)(
+    "real speech in steady noise is not cut at its pauses",
+    async () => {
+      const rain = realNoises()[0]!.pcm;
+      for (const utterance of realUtterances()) {
+        const { rig, call, stream } = await inRoom();
+        const sound = mix(
+          Buffer.concat([silence(4000), spokenAt(utterance, -26), silence(2500)]),
+          rain,
+        );
+        const spans = utterance.spansMs.map(([from, to]) => [from + 4000, to + 4000] as const);
+        rig.simulator.teach(utterance.text, sound, spans);
+        await stream(sound);
+        expect(
+          call.all("heard").map(({ text }) => text),
+          utterance.name,
+        ).toEqual([utterance.text]);
+      }
+    },
+  );
 });
 
 test("only the newest video frame is sent, and only once", async () => {
