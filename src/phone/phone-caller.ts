@@ -13,9 +13,9 @@ import { SECOND_MS, Timer } from "../protocol/time.ts";
 import { Allowance } from "../session/allowance.ts";
 import { decodeJson } from "../session/client-frames.ts";
 import type { Session } from "../session/session.ts";
-import { Earpiece } from "./earpiece.ts";
+import { Capture } from "./capture.ts";
 import { TwilioMessage } from "./messages.ts";
-import { Mouthpiece } from "./mouthpiece.ts";
+import { Playback } from "./playback.ts";
 import type { Passes } from "./signature.ts";
 
 /** Closing the stream discards what Twilio still holds, so a goodbye gets this long to finish. */
@@ -52,7 +52,7 @@ class PhoneCaller implements Caller {
   readonly #timer: Timer;
   #state: "open" | "finishing" | "shut" = "open";
   #streamSid = "";
-  #call: { line: Line; mouthpiece: Mouthpiece; earpiece: Earpiece } | undefined;
+  #call: { input: Line; capture: Capture; playback: Playback } | undefined;
   #heardSinceBeat = false;
 
   constructor(session: Seating, socket: Socket, options: StreamOptions) {
@@ -82,30 +82,31 @@ class PhoneCaller implements Caller {
   drop(code = 1011, reason = "dropped"): void {
     if (this.#state === "shut") return;
     this.#shut(code, reason);
-    this.#call?.line.dropped();
+    this.#call?.input.dropped();
   }
 
-  welcome(welcome: Welcome, line: Line): void {
+  welcome(welcome: Welcome, input: Line): void {
     const send = (text: string) => this.#socket.send(text);
-    const earpiece = new Earpiece(this.#options.clock, line, this.#streamSid, send);
-    this.#call = { line, earpiece, mouthpiece: new Mouthpiece(line, welcome) };
+    const playback = new Playback(this.#options.clock, input, this.#streamSid, send);
+    this.#call = { input, playback, capture: new Capture(input, welcome) };
   }
 
   event(event: SessionEvent): void {
     const waits = event.type === "state" && ["queued", "recovering"].includes(event.state);
-    if (event.type === "state" && !waits) this.#call?.earpiece.endHold();
+    if (event.type === "state" && !waits) this.#call?.playback.endHold();
+    if (event.type === "takeover") this.#call?.capture.takeover(event.status);
   }
 
   audio(pcm: Uint8Array): void {
-    this.#call?.earpiece.play(pcm);
+    this.#call?.playback.play(pcm);
   }
 
   signal(signal: Signal): void {
-    const earpiece = this.#call?.earpiece;
-    if (signal.type === "speaking") earpiece?.beginTurn(signal.turn);
-    else if (signal.type === "spoken") earpiece?.endTurn();
-    else if (signal.type === "interrupted") earpiece?.interrupt();
-    else if (signal.type === "queue") earpiece?.startHold();
+    const playback = this.#call?.playback;
+    if (signal.type === "speaking") playback?.beginTurn(signal.turn);
+    else if (signal.type === "spoken") playback?.endTurn();
+    else if (signal.type === "interrupted") playback?.interrupt();
+    else if (signal.type === "queue") playback?.startHold();
   }
 
   // A telephone reads no journal, and holds no input.
@@ -124,7 +125,7 @@ class PhoneCaller implements Caller {
   close(farewell: Farewell): void {
     if (this.#state !== "open") return;
     if (farewell.reason === "refused") return this.#shut(1008, farewell.error.code);
-    if (!this.#call?.earpiece.playing) return this.#shut(1000, farewell.reason);
+    if (!this.#call?.playback.playing) return this.#shut(1000, farewell.reason);
     this.#state = "finishing";
     this.#timer.start(LAST_WORDS_MS, () => this.#shut(1000, farewell.reason));
   }
@@ -133,19 +134,20 @@ class PhoneCaller implements Caller {
     if (message.event === "connected") return;
     if (message.event === "start") return this.#start(message.start);
     if (!this.#call) throw malformed("A stream begins with start.");
-    const { line, mouthpiece, earpiece } = this.#call;
+    const { input, capture, playback } = this.#call;
     switch (message.event) {
       case "media":
         // Minutes of a waiting room's noise are nothing for the agent to answer.
-        return mouthpiece.sound(Buffer.from(message.media.payload, "base64"), earpiece.onHold);
+        return capture.sound(Buffer.from(message.media.payload, "base64"), playback.onHold);
       case "dtmf":
-        return mouthpiece.key(message.dtmf.digit);
+        return capture.key(message.dtmf.digit);
       case "mark":
-        earpiece.markReturned(message.mark.name);
-        if (this.#state === "finishing" && !earpiece.playing) this.#shut(1000, "closed");
+        playback.markReturned(message.mark.name);
+        if (this.#state === "finishing" && !playback.playing) this.#shut(1000, "closed");
         return;
       case "stop":
-        line.end();
+        capture.finish();
+        input.end();
         return this.drop(1000, "closed");
     }
   }
@@ -171,7 +173,7 @@ class PhoneCaller implements Caller {
   #shut(code: number, reason: string): void {
     this.#state = "shut";
     this.#timer.stop();
-    this.#call?.earpiece.endHold();
+    this.#call?.playback.endHold();
     this.#socket.close(code, reason);
   }
 }

@@ -5,8 +5,8 @@
  * client's catch-up after an outage, is pulled back into the gap that it came from. The agent's
  * arrives before it is played, so it is placed from now on, and is stored only once it has played.
  */
+import { SpeechDetector } from "../audio/detector.ts";
 import { durationMs, INPUT_RATE } from "../audio/pcm.ts";
-import { isVoiced } from "../audio/speech.ts";
 import type { Recorder, Recordings } from "../protocol/caller.ts";
 import { errorBody } from "../protocol/errors.ts";
 import type { Runtime } from "../protocol/ports.ts";
@@ -37,6 +37,7 @@ class SegmentWriter implements Recorder {
   readonly #onStored: (bytes: number) => void;
   readonly #caller = new Track("caller");
   readonly #agent = new Track("agent");
+  readonly #detector = new SpeechDetector();
   readonly #nextSegment: Timer;
   readonly #writes = new Set<Promise<void>>();
   #unstoredBytes = 0;
@@ -51,8 +52,9 @@ class SegmentWriter implements Recorder {
   caller(pcm: Uint8Array): void {
     const now = this.#ports.clock.now();
     const aheadMs = this.#caller.endMs - now;
+    const silent = this.#detector.push(pcm) === "silent";
     // A burst that found no gap has run ahead of the clock, and its silence pays that back.
-    if (aheadMs > REACH_MS || (aheadMs > JITTER_MS && !isVoiced(pcm))) return;
+    if (aheadMs > REACH_MS || (aheadMs > JITTER_MS && silent)) return;
     this.#caller.add(pcm, now - durationMs(pcm.length, INPUT_RATE));
     this.#caller.pullBack(now, now - REACH_MS);
     this.#schedule();

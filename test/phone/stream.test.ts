@@ -10,7 +10,14 @@ import { serveStream } from "../../src/phone/phone-caller.ts";
 import { createPasses } from "../../src/phone/signature.ts";
 import { WAITING_CALL_MS } from "../../src/protocol/ledger-api.ts";
 import type { RunConfig } from "../../src/protocol/run-config.ts";
-import { type Script, socketPair, speak } from "../../src/simulator/index.ts";
+import { type Script, silence, socketPair, speak } from "../../src/simulator/index.ts";
+import {
+  atLevel,
+  fromTelephone,
+  mix,
+  steadyNoise,
+  toTelephone,
+} from "../../src/testing/signals.ts";
 import { keyTone } from "../../src/testing/twilio-peer.ts";
 import { World } from "../../src/testing/world/world.ts";
 
@@ -52,6 +59,13 @@ async function openStream(world: World, sessionId: string, streamSid: string) {
         await clock.advance(20);
       }
     },
+    async play(pcm: Uint8Array) {
+      const mulaw = Buffer.from(toTelephone(pcm));
+      for (let at = 0; at < mulaw.length; at += 160) {
+        twilio.send(media(mulaw.toString("base64", at, at + 160)));
+        await clock.advance(20);
+      }
+    },
     async say(text: string) {
       twilio.send(media(Buffer.from(pcmToMulaw(floatToPcm(onTheLine(text)))).toString("base64")));
       await stream.listen(1500);
@@ -81,6 +95,18 @@ describe("a caller who waits in line", () => {
     await second.listen(5000);
     expect(second.received.map(({ event }) => event)).toEqual(["media", "media", "clear"]);
     expect(await second.view()).toMatchObject({ state: "live" });
+  });
+
+  it.each([
+    ["speech", Buffer.concat([atLevel(speak("hello?"), -50), silence(500)]), 1],
+    ["steady noise", steadyNoise(5000, -36, { kind: "fan" }), 0],
+  ])("is asked to repeat only speech (%s)", async (_, sound, gaps) => {
+    const world = newWorld();
+    const [first, second] = [await ring(world), await ring(world)];
+    await second.play(sound);
+    await first.end();
+    await second.listen(5000);
+    expect((await second.events()).filter(({ type }) => type === "gap")).toHaveLength(gaps);
   });
 
   it("is transferred when the wait is too long", async () => {
@@ -150,14 +176,44 @@ it("answers a question that was still owed when its stream was replaced", async 
   expect(told.join()).toMatch(/Answer the caller.*was lost/);
 });
 
-it("marks out turns itself where the model's detection is off", async () => {
+describe("where the model's detection is off", () => {
   const config = { realtimeInputConfig: { automaticActivityDetection: { disabled: true } } };
-  const stream = await ring(newWorld(), config);
-  await stream.say("hello");
-  await stream.listen(2000);
-  expect(await stream.events()).toContainEqual(
-    expect.objectContaining({ text: "You said: hello" }),
-  );
+  const fan = steadyNoise(9000, -36, { kind: "fan" });
+  const whisper = atLevel(speak("too soft to detect"), -65);
+
+  it("marks out turns itself", async () => {
+    const stream = await ring(newWorld(), config);
+    await stream.say("hello");
+    await stream.listen(2000);
+    expect(await stream.events()).toContainEqual(
+      expect.objectContaining({ text: "You said: hello" }),
+    );
+  });
+
+  it.each([
+    ["soft speech", [atLevel(speak("softly"), -50)], silence(20)],
+    ["a soft start", [whisper, speak("aloud")], silence(20)],
+    ["a missed utterance", [whisper, silence(2000), speak("aloud")], silence(20)],
+    [
+      "speech that rises out of a fan",
+      [atLevel(speak("faint"), -40), atLevel(speak("aloud"), -26)],
+      fan,
+    ],
+  ])("brackets all of %s", async (_, parts, room) => {
+    const world = newWorld();
+    const stream = await ring(world, config);
+    const speech = Buffer.concat(parts);
+    const sound = mix(Buffer.concat([silence(4000), speech, silence(4000)]), room);
+    let atMs = 4008;
+    const spans = parts
+      .map((part) => [atMs, (atMs += part.length / 32)] as const)
+      .filter((_span, index) => parts[index]!.some(Boolean));
+    world.simulator.teach("every word of it", fromTelephone(toTelephone(sound)), spans);
+    await stream.play(sound);
+    expect(await stream.events()).toContainEqual(
+      expect.objectContaining({ role: "user", text: "every word of it" }),
+    );
+  });
 });
 
 describe("the filter of key tones", () => {

@@ -5,6 +5,7 @@ import { recordingsIn } from "../../src/storage/recording-writer.ts";
 import { type Bucket, bucketBinding, RecordingFolder } from "../../src/storage/recording.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { modelVoice } from "../../src/simulator/speech.ts";
+import { atLevel } from "../../src/testing/signals.ts";
 import { VirtualClock } from "../../src/testing/virtual-clock.ts";
 import { phrasesIn } from "./phrases.ts";
 
@@ -87,6 +88,14 @@ it("puts a catch-up back into its outage, and lets no burst delay what follows",
   expect(delayed).toEqual({ atMs: 1000, text: "delay" });
   expect(onTime?.text).toBe("on time");
   expect(Math.abs(onTime!.atMs - 10_000)).toBeLessThanOrEqual(300);
+});
+
+it("keeps soft speech that comes while a burst is being paid back", async () => {
+  const { recorder, objects } = studio();
+  const soft = Buffer.from(atLevel(speak("softly"), -60));
+  for (const pcm of [speak("x".repeat(3000)), speak("y".repeat(100)), soft]) recorder.caller(pcm);
+  await recorder.flush();
+  expect(Buffer.concat([...objects.values()]).includes(soft)).toBe(true);
 });
 
 it("carries on after a crash, and holds replayed speech once", async () => {

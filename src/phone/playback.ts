@@ -41,9 +41,9 @@ function chime(): string {
 }
 let chimePayload: string | undefined;
 
-export class Earpiece {
+export class Playback {
   readonly #clock: Clock;
-  readonly #line: Line;
+  readonly #input: Line;
   readonly #send: (text: string) => void;
   readonly #streamSid: string;
   readonly #nextChime: Timer;
@@ -56,9 +56,9 @@ export class Earpiece {
   /** The last point of this turn that playback is known to have reached, and when. */
   #reached: { ms: number; at: number } | undefined;
 
-  constructor(clock: Clock, line: Line, streamSid: string, send: (text: string) => void) {
+  constructor(clock: Clock, input: Line, streamSid: string, send: (text: string) => void) {
     this.#clock = clock;
-    this.#line = line;
+    this.#input = input;
     this.#streamSid = streamSid;
     this.#send = send;
     this.#nextChime = new Timer(clock);
@@ -108,7 +108,7 @@ export class Earpiece {
     const heardMs = reached ? Math.min(limitMs, reached.ms + this.#clock.now() - reached.at) : 0;
     this.#clear();
     this.#resampler = new Resampler(OUTPUT_RATE, PHONE_RATE);
-    if (this.#sentMs > 0) this.#line.played(this.#turn, heardMs);
+    if (this.#sentMs > 0) this.#input.played(this.#turn, heardMs);
     this.#sentMs = this.#markedMs = 0;
   }
 
@@ -118,7 +118,7 @@ export class Earpiece {
     if (!mark) return;
     const ms = mark.turn === this.#turn ? mark.ms : 0;
     if (ms > 0 || mark.endsTurn) this.#reached = { ms, at: this.#clock.now() };
-    if (mark.endsTurn) this.#line.played(mark.turn, mark.ms);
+    if (mark.endsTurn) this.#input.played(mark.turn, mark.ms);
   }
 
   #transcode(pcm: Uint8Array): void {

@@ -1,0 +1,123 @@
+/** Turns what a caller says and keys in on one stream into a session's numbered input. */
+import { Classifier, type Sound } from "../audio/classifier.ts";
+import { Endpointer } from "../audio/endpointer.ts";
+import { mulawToPcm } from "../audio/mulaw.ts";
+import { durationMs, floatToPcm, INPUT_RATE, pcmToFloat } from "../audio/pcm.ts";
+import { Resampler } from "../audio/resampler.ts";
+import type { Line } from "../protocol/caller.ts";
+import type { EventOf } from "../protocol/events.ts";
+import type { Welcome } from "../protocol/frames.ts";
+import type { Input } from "../protocol/model.ts";
+import { KeyToneFilter } from "./key-tones.ts";
+import { PHONE_RATE } from "./messages.ts";
+
+/** An entry ends with the hash key, or after this much of the stream without a key. */
+const KEY_PAUSE_MS = 3000;
+const MAX_DIGITS = 64;
+/** Where the app has turned the model's own detection off, a turn ends after this much quiet. */
+const END_OF_TURN_MS = 800;
+/** Four seconds of Twilio's frames, which is more than the classifier can take back. */
+const MAX_MISSED_FRAMES = 200;
+
+interface Entry {
+  digits: string;
+  secret: boolean;
+  idleMs: number;
+}
+
+export class Capture {
+  readonly #input: Line;
+  readonly #endpointer: Endpointer<Sound> | undefined;
+  readonly #classifier = new Classifier();
+  readonly #resampler = new Resampler(PHONE_RATE, INPUT_RATE);
+  #seq: number;
+  #keyTones: KeyToneFilter | undefined = new KeyToneFilter();
+  #entry: Entry | undefined;
+  /** Muted frames that passed for speech. */
+  #missed: Sound[] = [];
+  #operatorListens = false;
+
+  constructor(input: Line, { received, manualActivity }: Welcome) {
+    this.#input = input;
+    this.#seq = received;
+    if (!manualActivity) return;
+    this.#endpointer = new Endpointer(END_OF_TURN_MS, {
+      started: () => this.#send({ type: "activityStart" }),
+      audio: ({ pcm }) => this.#send({ type: "audio", pcm }),
+      ended: () => this.#send({ type: "activityEnd" }),
+    });
+  }
+
+  /** A stream carries sound all the time, so it is also the clock for pauses. */
+  sound(mulaw: Uint8Array, muted: boolean): void {
+    const entry = this.#entry;
+    if (entry) entry.idleMs += durationMs(2 * mulaw.length, PHONE_RATE);
+    if (entry && entry.idleMs >= KEY_PAUSE_MS) this.#enter();
+    if (!muted) this.#reportMissed();
+
+    // A caller who has passed the check is never asked again.
+    if (this.#keyTones && this.#input.keysWanted() !== "secret") this.#keyTones = undefined;
+    const heard = pcmToFloat(mulawToPcm(mulaw));
+    const samples = this.#keyTones?.push(heard) ?? heard;
+    if (samples.length === 0) return;
+    // Also covers a tone that the line has distorted past recognition, and digits muttered aloud.
+    if (entry?.secret) samples.fill(0);
+    const pcm = floatToPcm(this.#resampler.push(samples));
+    if (muted) return this.#miss({ pcm, level: "silent" });
+    if (!this.#endpointer) return this.#send({ type: "audio", pcm });
+    this.#endpointer.push({ pcm, level: "silent" });
+    if (this.#operatorListens) this.#sendHeld();
+  }
+
+  /** A person hears audio outside brackets too, and must hear it as it comes. */
+  takeover(status: EventOf<"takeover">["status"]): void {
+    this.#operatorListens = status === "active";
+    if (this.#operatorListens) this.#endpointer?.takeHeld();
+  }
+
+  /** The caller has hung up. What was held back still belongs in the recording. */
+  finish(): void {
+    this.#reportMissed();
+    this.#sendHeld();
+  }
+
+  key(key: string): void {
+    if (key === "#") return this.#enter();
+    const wanted = this.#input.keysWanted();
+    const entry = (this.#entry ??= { digits: "", secret: wanted === "secret", idleMs: 0 });
+    entry.digits += key;
+    entry.idleMs = 0;
+    const answers = wanted === "confirmation" && ["1", "2"].includes(entry.digits);
+    if (answers || entry.digits.length === MAX_DIGITS) this.#enter();
+  }
+
+  #enter(): void {
+    const entry = this.#entry;
+    this.#entry = undefined;
+    // An earlier entry may have passed the check meanwhile, and this one is a secret all the same.
+    if (!entry || (entry.secret && this.#input.keysWanted() !== "secret")) return;
+    if (this.#input.keys(entry.digits)) return;
+    this.#send({ type: "text", text: `Keyed in: ${entry.digits}` });
+  }
+
+  #miss(sound: Sound): void {
+    this.#classifier.label(sound);
+    if (sound.level !== "voiced") return;
+    this.#missed = [...this.#missed.filter(passedForSpeech), sound].slice(0, MAX_MISSED_FRAMES);
+  }
+
+  /** The session journals a gap, and the agent asks again. */
+  #reportMissed(): void {
+    if (this.#missed.splice(0).some(passedForSpeech)) this.#input.skip(++this.#seq, true);
+  }
+
+  #sendHeld(): void {
+    for (const { pcm } of this.#endpointer?.takeHeld() ?? []) this.#send({ type: "audio", pcm });
+  }
+
+  #send(input: Input): void {
+    this.#input.input({ ...input, seq: ++this.#seq });
+  }
+}
+
+const passedForSpeech = ({ level }: Sound) => level === "voiced";
