@@ -17,6 +17,8 @@ export interface ModelReply {
   context: Entry[];
   callsTools: boolean;
   asksToRepeat: boolean;
+  /** It was told to answer the last message that it has. */
+  prompted: boolean;
 }
 
 /** A reply that a journal holds. */
@@ -69,6 +71,7 @@ export class ScriptedModel {
       respondsTo: text,
       context,
       callsTools: step.call !== undefined,
+      prompted: notes.some((note) => /answer the caller/i.test(note)),
       asksToRepeat: notes.some((note) => /\brepeat\b/i.test(note)),
     });
     const others = `${results.length} results and ${notes.length} notes`;

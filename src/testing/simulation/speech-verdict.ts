@@ -143,7 +143,8 @@ class CallJudge {
     const until = Math.min(...this.traces.slice(index + 1).flatMap(turnOf));
     const answeredIn = trace.answers[0]?.event.turn;
     // With an answer of its own, it cannot share the gap of an earlier exchange.
-    const first = answeredIn !== undefined && answeredIn > after ? after + 1 : after;
+    const closed = this.#answers.some(({ event }) => event.turn === after);
+    const first = closed && answeredIn !== undefined && answeredIn > after ? after + 1 : after;
     return this.#gaps.filter(
       ({ at, turn, cause }) =>
         at >= trace.startedAt &&
@@ -152,11 +153,16 @@ class CallJudge {
     );
   }
 
-  *#doubles({ tag, starts, answers }: Trace): Iterable<string> {
+  *#doubles({ tag, starts, answers, startedAt }: Trace): Iterable<string> {
     if (starts > 1) yield "is in the journal twice";
     if (this.#contexts.some((context) => times(tag, context) > 1)) yield "reached a model twice";
     const whole = answers.filter(({ reply, event }) => !reply.callsTools && !event.interrupted);
-    if (whole.length > 1) yield "was answered twice";
+    // Told to answer words that a gap has replaced, the script falls back on earlier ones.
+    const next = this.traces.find((it) => it.startedAt > startedAt && it.turns.length === 0);
+    const meant = whole.filter(
+      ({ reply }) => !reply.prompted || reply.at < (next?.startedAt ?? Infinity),
+    );
+    if (meant.length > 1) yield "was answered twice";
   }
 
   *#loss(trace: Trace, gaps: Gap[]): Iterable<string> {
@@ -178,7 +184,8 @@ class CallJudge {
       yield "was given up though it could have been sent again";
     const unanswered = gaps.find(({ cause }) => cause !== "untranscribed" && cause !== "boundary");
     if (!unanswered || this.#takenOverSince(startedAt)) return;
-    if (!this.#replies.some(({ asksToRepeat, at }) => asksToRepeat && at >= startedAt))
+    const asked = this.#replies.some(({ asksToRepeat, at }) => asksToRepeat && at >= startedAt);
+    if (!asked && !this.#declined("repeat"))
       yield "was lost, and the caller was not asked to repeat it";
   }
 
@@ -190,7 +197,7 @@ class CallJudge {
       const heard = simulator.connections.some((connection) => connection.mentions(tag));
       const silent = heard && simulator.switches.inputTranscripts === "missing";
       // People do not wait for a model, so what they said to each other is not sent again.
-      return silent || this.#takenOverSince(startedAt);
+      return silent || this.#inTakeover(at) || this.#takenOverSince(startedAt);
     }
     const linksLost = eventsOf(this.#journal, "disconnected").map((event) => event.at);
     const deaths = [...linksLost, ...this.#crashedAt].filter(between).length;
@@ -227,14 +234,33 @@ class CallJudge {
   *#neglect({ role, tag, text, answers, startedAt }: Trace): Iterable<string> {
     if (!this.#ranItsCourse) return;
     const last = this.#answers.at(-1)?.reply;
-    const known = compact(callerWords(last?.context ?? []));
-    if (last && last.at > startedAt && !known.includes(compact(text)) && !known.includes(tag))
+    const known = callerWords(last?.context ?? []);
+    if (
+      last &&
+      last.at > startedAt &&
+      !compact(known).includes(compact(text)) &&
+      !known.includes(tag)
+    )
       yield "was forgotten by the model";
     if (role === "operator" || answers.length > 0 || this.#takenOverSince(startedAt)) return;
     const replies = this.#replies.filter(({ respondsTo }) => respondsTo.includes(tag));
     if (replies.some(({ callsTools }) => callsTools)) return;
-    const declined = [...this.#evidence.emptied].some((connection) => connection.mentions(tag));
-    if (!declined) yield "was never answered";
+    // A call that the model makes again takes the place of its answer, and runs no script.
+    const reissued =
+      replies.length === 0 &&
+      connectionsOf(this.#evidence.world, this.#actor.sessionId).some(({ context }) => {
+        const asked = context.findIndex((entry) => callerWords([entry]).includes(tag));
+        const response = context
+          .slice(asked)
+          .find(({ kind }) => kind === "call" || kind === "said");
+        return asked !== -1 && response?.kind === "call";
+      });
+    if (!reissued && !this.#declined(tag)) yield "was never answered";
+  }
+
+  /** A link that had these words was made to end a turn in silence. */
+  #declined(words: string): boolean {
+    return [...this.#evidence.emptied].some((connection) => connection.mentions(words));
   }
 
   *#falseAlarms(explained: Set<Gap>): Iterable<string> {

@@ -141,7 +141,8 @@ function ownedSocket(
     try {
       if (alive()) task();
     } catch (error) {
-      if (!(error instanceof Crashed)) throw error;
+      // Code that catches a crash runs on here, which it could not in a dead process.
+      if (alive() && !(error instanceof Crashed)) throw error;
     }
   };
   return {

@@ -184,7 +184,9 @@ export class World {
     const call = { tenantId: this.tenant.id, sessionId, callSid: "CA1" };
     const passes = createPasses(["simulated stream secret"], this.clock);
     const stream = this.#serve(sessionId, "caller", (session, socket, outlet) => {
-      const log: Log = (...entry) => void (outlet.alive() && this.log(...entry));
+      const log: Log = (...entry) => {
+        if (outlet.alive()) this.log(...entry);
+      };
       serveStream(session, socket, {
         ...call,
         canTransfer: false,
