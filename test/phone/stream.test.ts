@@ -190,6 +190,17 @@ describe("where the model's detection is off", () => {
     );
   });
 
+  it("lets an operator hear background as it comes, and none from before", async () => {
+    const world = newWorld();
+    const stream = await ring(world, { ...config, humanTakeover: true });
+    await stream.play(fan);
+    const operator = await world.clock.wait(world.connect(stream.sessionId, { operator: "ada" }));
+    let heardMs = 0;
+    operator.on("audio", (pcm) => (heardMs += pcm.length / 48));
+    await stream.play(fan.subarray(0, 64_000));
+    expect(Math.abs(heardMs - 2000)).toBeLessThan(200);
+  });
+
   it.each([
     ["soft speech", [atLevel(speak("softly"), -50)], silence(20)],
     ["a soft start", [whisper, speak("aloud")], silence(20)],
