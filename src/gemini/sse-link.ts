@@ -84,11 +84,11 @@ export class SseLink implements ModelLink {
     });
     this.#segmenter = new Segmenter(setup.options, {
       started: (seq) => {
-        this.#emit({ type: "activity", speaking: true, seq });
+        this.#reportActivity(true, seq);
         if (hasManualActivity(setup.options)) this.#interrupt();
       },
       ended: (seq, audio) => {
-        this.#emit({ type: "activity", speaking: false, seq });
+        this.#reportActivity(false, seq);
         if (audio) this.#takeSpeech(audio);
       },
     });
@@ -134,6 +134,13 @@ export class SseLink implements ModelLink {
   /** Events arise inside the owner's own calls, and must reach it after those have returned. */
   #emit(event: LinkEvent): void {
     queueMicrotask(() => this.#emitter.emit(event));
+  }
+
+  /** It waits for earlier transcripts, or a loud room would make a hung request look alive. */
+  #reportActivity(speaking: boolean, seq: number): void {
+    const report = () => this.#emit({ type: "activity", speaking, seq });
+    if (this.#transcriptions.size === 0) report();
+    else this.#heard = this.#heard.then(report);
   }
 
   #fail(error: unknown): void {

@@ -244,6 +244,13 @@ describe("in a real room", () => {
     expect(remembered()?.at(-1)).toBe("count");
   });
 
+  test("no later sound is reported while a transcript hangs, so that the link seems dead", async () => {
+    const { rig, call, stream } = await inRoom();
+    rig.simulator.breakNextStream(0, "stall");
+    for (const words of ["one", "two"]) await stream(Buffer.concat([speak(words), silence(2000)]));
+    expect(call.events).toMatchObject([{ speaking: true }, { speaking: false }]);
+  });
+
   test("noise cancels no tool call, and words do", async () => {
     const { call, stream } = await inRoom();
     call.type("orders");
