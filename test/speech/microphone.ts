@@ -1,6 +1,6 @@
 /** An open microphone in a room, whose sound the simulator is taught before it is sent. */
 import { silence, type Simulator } from "../../src/simulator/index.ts";
-import { fromTelephone, mix, toTelephone } from "../../src/testing/signals.ts";
+import { fromTelephone, mix, steadyNoise, toTelephone } from "../../src/testing/signals.ts";
 import {
   bytesIn,
   looped,
@@ -34,11 +34,14 @@ export interface Codec {
   decode: (bytes: Uint8Array) => Uint8Array;
 }
 
+/** Inaudible. Without it, the faintest speech is a few repeated codes, which the simulator cannot place. */
+const LINE_NOISE_DBFS = -78;
+
 export const PCM: Codec = { bytesPerMs: 32, lagMs: 0, encode: (pcm) => pcm, decode: (pcm) => pcm };
 export const MULAW: Codec = {
   bytesPerMs: 8,
   lagMs: 7.5,
-  encode: toTelephone,
+  encode: (pcm) => toTelephone(mix(pcm, steadyNoise(msOf(pcm), LINE_NOISE_DBFS))),
   decode: fromTelephone,
 };
 

@@ -1,5 +1,5 @@
 /** Recordings of real people, at a microphone's pace, through the example as `npm start` runs it. */
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it } from "vitest";
 import setup from "../../examples/support/local/setup.ts";
 import { TestCaller } from "../../src/testing/caller/test-caller.ts";
 import { PATIENCE_MS, RealTime } from "../../src/testing/caller/time.ts";
@@ -121,8 +121,8 @@ describe.skipIf(!HAS_REAL_SPEECH)(
       utterances = realUtterances();
       rooms = roomsWith(realNoises()).filter(({ name }) => ROOMS.includes(name));
       stack = await startStack({ setup, simulator: { script: model.script } });
+      return () => stack.stop();
     });
-    afterAll(() => stack.stop());
 
     it.concurrent.for(Object.entries(FAULTS))("through %s", ([, act]) => expectClean(rooms, act));
 
