@@ -10,7 +10,7 @@ import type { ModelGateway } from "../src/protocol/model.ts";
 import type { Route } from "../src/protocol/policy.ts";
 import { systemClock as clock } from "../src/protocol/time.ts";
 import { Session } from "../src/session/session.ts";
-import { serveSocket } from "../src/session/socket-caller.ts";
+import { serveSocket } from "../src/session/callers/socket-caller.ts";
 import { recordingsIn } from "../src/storage/recording-writer.ts";
 import { RecordingFolder } from "../src/storage/recording.ts";
 import {

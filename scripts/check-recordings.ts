@@ -68,14 +68,14 @@ function expectedEvents(frame: Partial<LiveServerMessage>): unknown[][] {
   return [
     frame.setupComplete && ["ready"],
     frame.voiceActivity && ["activity", 1000 * parseFloat(frame.voiceActivity.audioOffset ?? "")],
-    heard && ["heard", heard.text ?? ""],
+    heard?.text && ["inputTranscript", heard.text],
     ...(content.modelTurn?.parts ?? []).map(({ inlineData, executableCode, thought, text }) => {
       if (inlineData)
         return ["audio", Buffer.from(inlineData.data ?? "", "base64").toString("hex")];
       if (executableCode) return ["code", executableCode.code];
-      return thought ? ["working"] : ["said", text];
+      return thought ? ["working"] : ["outputTranscript", text];
     }),
-    said?.text && ["said", said.text],
+    said?.text && ["outputTranscript", said.text],
     frame.toolCallCancellation && ["toolCancellation", frame.toolCallCancellation.ids],
     frame.toolCall && ["toolCalls", frame.toolCall.functionCalls],
     usage && ["usage", counts.reduce((sum, [, count]) => sum + Number(count), 0)],
@@ -93,7 +93,7 @@ function decodedEvents(frame: object): unknown[][] {
     if (type === "audio") return [type, Buffer.from(event.pcm).toString("hex")];
     if (type === "usage") return [type, Object.values(event.usage).reduce((a, b) => a + b)];
     if (type === "activity") return [type, event.offsetMs];
-    if (type === "heard" || type === "said") return [type, event.text];
+    if (type === "inputTranscript" || type === "outputTranscript") return [type, event.text];
     if (type === "code") return [type, event.code];
     if (type === "toolCancellation") return [type, event.ids];
     if (type === "toolCalls") return [type, event.calls];

@@ -37,6 +37,7 @@ export class SpeechDetector {
   #level: SoundLevel = "silent";
   #background = new Background();
   #previous: number | undefined;
+  #lastStep = 0;
   #filtered = 0;
   #samples = 0;
   #energy = 0;
@@ -68,12 +69,13 @@ export class SpeechDetector {
     this.quietMs = Infinity;
     this.#level = "silent";
     this.#previous = undefined;
-    this.#filtered = this.#samples = this.#energy = this.#trebleEnergy = 0;
+    this.#lastStep = this.#filtered = this.#samples = this.#energy = this.#trebleEnergy = 0;
   }
 
   #accumulate(pcm: Uint8Array, start: number, end: number): void {
     let previous = this.#previous ?? sampleAt(pcm, start);
     let filtered = this.#filtered;
+    let lastStep = this.#lastStep;
     let energy = 0;
     let trebleEnergy = 0;
     for (let at = start; at < end; at += 2) {
@@ -82,9 +84,11 @@ export class SpeechDetector {
       previous = sample;
       filtered = HIGH_PASS * filtered + step;
       energy += filtered * filtered;
-      trebleEnergy += step * step;
+      trebleEnergy += (step + lastStep) ** 2;
+      lastStep = step;
     }
     this.#previous = previous;
+    this.#lastStep = lastStep;
     // In digital silence it would decay into denormal numbers, which are very slow.
     this.#filtered = Math.abs(filtered) < 1e-6 ? 0 : filtered;
     this.#energy += energy;

@@ -25,10 +25,10 @@ export function taskTally(status: TaskSummary["status"]): Tally {
   return { tasks: 1, successfulTasks: Number(status === "succeeded") };
 }
 
-/** Someone chose to end the call, after at least one exchange. */
-export function endedWell({ closeReason, counters }: SessionSummary): boolean {
+/** Someone chose to end the call, after at least one exchange, and its last words were heard. */
+export function endedWell({ closeReason, counters, endedUnheard }: SessionSummary): boolean {
   const chosen = closeReason === "caller" || closeReason === "agent" || closeReason === "api";
-  return chosen && counters.turns > 0;
+  return chosen && counters.turns > 0 && !endedUnheard;
 }
 
 /**

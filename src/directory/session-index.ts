@@ -146,6 +146,7 @@ function indexingOf(session: SessionSummary): Indexing {
 function recordOf({
   revision: _revision,
   erased: _erased,
+  endedUnheard: _endedUnheard,
   ...session
 }: SessionSummary): SessionRecord {
   return { ...session, costUsd: knownCostUsd(session.counters) };

@@ -4,6 +4,7 @@ import type { Credential } from "./credential.ts";
 import type { ModelPorts } from "./link-emitter.ts";
 import { LiveLink } from "./live-link.ts";
 import { modeOf, traitsOf } from "./models.ts";
+import { NormalisedLink } from "./normaliser.ts";
 import { SseLink } from "./sse-link.ts";
 
 /** Keep one for as long as its credential lasts: it holds the Vertex access token. */
@@ -12,7 +13,7 @@ export function createModelGateway(credential: Credential, ports: ModelPorts): M
   return {
     open(setup, onEvent) {
       const Link = modeOf(setup.options) === "sse" ? SseLink : LiveLink;
-      return new Link(context, setup, onEvent);
+      return new NormalisedLink(ports.clock, onEvent, (emit) => new Link(context, setup, emit));
     },
     traits: (model, options) => traitsOf(model, options, credential.platform),
   };

@@ -56,18 +56,14 @@ function readActivity(value: unknown, events: LiveEvent[]): void {
 }
 
 function readContent(content: Fields<sdk.LiveServerContent>, events: LiveEvent[]): void {
-  if (content.inputTranscription) {
-    const heard = fieldsOf<sdk.Transcription>(content.inputTranscription);
-    const text = textOf(heard.text);
-    const finished = heard.finished === true;
-    if (text || finished) events.push({ type: "heard", text, finished });
-  }
+  const words = textOf(fieldsOf<sdk.Transcription>(content.inputTranscription).text);
+  if (words) events.push({ type: "inputTranscript", text: words });
   for (const part of listOf(fieldsOf<sdk.Content>(content.modelTurn).parts)) {
     const event = readPart(part);
     if (event) events.push(event);
   }
   const text = textOf(fieldsOf<sdk.Transcription>(content.outputTranscription).text);
-  if (text) events.push({ type: "said", text });
+  if (text) events.push({ type: "outputTranscript", text });
   if (content.groundingMetadata) {
     const sources = readSources(content.groundingMetadata);
     if (sources.length > 0) events.push({ type: "sources", sources });

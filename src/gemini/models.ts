@@ -123,13 +123,14 @@ const HANDLE_LIFETIME_MS = { developer: 2 * HOUR_MS, vertex: 10 * MINUTE_MS };
 
 export function traitsOf(model: string, options: ModelOptions, platform: Platform): ModelTraits {
   if (modeOf(options) === "sse") {
-    return { handleLifetimeMs: 0, silentNotes: true, nonBlockingTools: false };
+    return { handleLifetimeMs: 0, silentNotes: true, nonBlockingTools: false, listens: false };
   }
   const { clientContent, nonBlockingTools } = capabilitiesOf(model);
   return {
     handleLifetimeMs: options.sessionResumption === false ? 0 : HANDLE_LIFETIME_MS[platform],
     silentNotes: clientContent === "anytime",
     nonBlockingTools: nonBlockingTools !== "never",
+    listens: true,
   };
 }
 

@@ -5,7 +5,7 @@ import type { LinkEvent, Source, ToolCall, Usage } from "../protocol/model.ts";
 import type { JsonObject } from "../protocol/ports.ts";
 import { countOf, fieldsOf, isObject, listOf, textOf } from "./wire.ts";
 
-type PartEvent = Extract<LinkEvent, { type: "audio" | "said" | "code" | "working" }>;
+type PartEvent = Extract<LinkEvent, { type: "audio" | "outputTranscript" | "code" | "working" }>;
 
 /** Function calls are not read here: each link knows when a call is final. */
 export function readPart(value: unknown): PartEvent | undefined {
@@ -25,7 +25,7 @@ export function readPart(value: unknown): PartEvent | undefined {
     return { type: "code", result: textOf(output) || textOf(outcome) };
   }
   const text = textOf(part.text);
-  return text ? { type: "said", text } : undefined;
+  return text ? { type: "outputTranscript", text } : undefined;
 }
 
 /** The id is empty where Gemini gave none. */

@@ -30,7 +30,7 @@ export class Answer {
       .map((part) => {
         this.#keep(part);
         const event = readPart(part);
-        if (event?.type === "said") this.text += event.text;
+        if (event?.type === "outputTranscript") this.text += event.text;
         return event && event.type !== "audio" ? event : { type: "working" };
       });
   }

@@ -98,6 +98,7 @@ export class SseLink implements ModelLink {
   send(input: NumberedInput): void {
     if (!this.#emitter.alive) return;
     if (input.type === "text") {
+      this.#segmenter.endFaintSegment();
       this.#interrupt();
       return this.#take({ text: input.text }, true);
     }
@@ -182,12 +183,13 @@ export class SseLink implements ModelLink {
     this.#interrupt();
     this.#contents.standIn(audio, text);
     this.#replyOwed = true;
-    this.#emit({ type: "heard", text, finished: true });
+    this.#emit({ type: "inputTranscript", text });
   }
 
   #dropSound(audio: Part): void {
     this.#waiting = this.#waiting.filter((part) => part !== audio);
     this.#takePrefetch()?.abort.abort();
+    this.#emit({ type: "inputTranscript", text: "" });
   }
 
   #startPrefetch(): void {

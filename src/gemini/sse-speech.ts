@@ -46,6 +46,11 @@ export class Segmenter {
     return this.#endpointer?.clear ?? this.#open !== undefined;
   }
 
+  /** It may be soft speech, which has to be heard before a message that came after it. */
+  endFaintSegment(): void {
+    if (this.#open && !this.speaking) this.#endpointer?.endSegment();
+  }
+
   push(input: NumberedInput): void {
     const endpointer = this.#endpointer;
     if (input.type === "audio") this.#hear({ pcm: input.pcm, seq: input.seq, level: "voiced" });

@@ -4,7 +4,7 @@ import { Endpointer } from "../audio/endpointer.ts";
 import { mulawToPcm } from "../audio/mulaw.ts";
 import { durationMs, floatToPcm, INPUT_RATE, pcmToFloat } from "../audio/pcm.ts";
 import { Resampler } from "../audio/resampler.ts";
-import type { Line } from "../protocol/caller.ts";
+import type { CallerInput } from "../protocol/caller.ts";
 import type { EventOf } from "../protocol/events.ts";
 import type { Welcome } from "../protocol/frames.ts";
 import type { Input } from "../protocol/model.ts";
@@ -26,7 +26,7 @@ interface Entry {
 }
 
 export class Capture {
-  readonly #input: Line;
+  readonly #input: CallerInput;
   readonly #endpointer: Endpointer<Sound> | undefined;
   readonly #classifier = new Classifier();
   readonly #resampler = new Resampler(PHONE_RATE, INPUT_RATE);
@@ -37,7 +37,7 @@ export class Capture {
   #missed: Sound[] = [];
   #operatorListens = false;
 
-  constructor(input: Line, { received, manualActivity }: Welcome) {
+  constructor(input: CallerInput, { received, manualActivity }: Welcome) {
     this.#input = input;
     this.#seq = received;
     if (!manualActivity) return;

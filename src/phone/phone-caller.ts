@@ -3,15 +3,15 @@
  * gateway what comes next, and the answer is read from the Session. Only `stop` ends the call.
  */
 import { Buffer } from "node:buffer";
-import type { Caller, Line } from "../protocol/caller.ts";
+import type { Caller, CallerInput } from "../protocol/caller.ts";
 import { errorBody, HoldlineError } from "../protocol/errors.ts";
 import type { SessionEvent, Signal } from "../protocol/events.ts";
 import { type Farewell, PING_INTERVAL_MS, type Welcome } from "../protocol/frames.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Clock, Log, Socket } from "../protocol/ports.ts";
 import { SECOND_MS, Timer } from "../protocol/time.ts";
-import { Allowance } from "../session/allowance.ts";
-import { decodeJson } from "../session/client-frames.ts";
+import { RateLimit } from "../session/callers/rate-limit.ts";
+import { decodeJson } from "../session/callers/client-frames.ts";
 import type { Session } from "../session/session.ts";
 import { Capture } from "./capture.ts";
 import { TwilioMessage } from "./messages.ts";
@@ -48,18 +48,18 @@ class PhoneCaller implements Caller {
   readonly #session: Seating;
   readonly #socket: Socket;
   readonly #options: StreamOptions;
-  readonly #allowance: Allowance;
+  readonly #rateLimit: RateLimit;
   readonly #timer: Timer;
   #state: "open" | "finishing" | "shut" = "open";
   #streamSid = "";
-  #call: { input: Line; capture: Capture; playback: Playback } | undefined;
+  #call: { input: CallerInput; capture: Capture; playback: Playback } | undefined;
   #heardSinceBeat = false;
 
   constructor(session: Seating, socket: Socket, options: StreamOptions) {
     this.#session = session;
     this.#socket = socket;
     this.#options = options;
-    this.#allowance = new Allowance(options.clock);
+    this.#rateLimit = new RateLimit(options.clock);
     this.#timer = new Timer(options.clock);
     this.#timer.start(PING_INTERVAL_MS, () => this.#beat());
   }
@@ -69,7 +69,7 @@ class PhoneCaller implements Caller {
     this.#heardSinceBeat = true;
     try {
       if (typeof data !== "string") throw malformed("A stream carries only text frames.");
-      this.#allowance.spend(data.length);
+      this.#rateLimit.spend(data.length);
       this.#obey(decodeJson(TwilioMessage, data));
     } catch (error) {
       // Twilio has no frame for a reason, and shows nobody a close's.
@@ -85,7 +85,7 @@ class PhoneCaller implements Caller {
     this.#call?.input.dropped();
   }
 
-  welcome(welcome: Welcome, input: Line): void {
+  welcome(welcome: Welcome, input: CallerInput): void {
     const send = (text: string) => this.#socket.send(text);
     const playback = new Playback(this.#options.clock, input, this.#streamSid, send);
     this.#call = { input, playback, capture: new Capture(input, welcome) };

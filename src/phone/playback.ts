@@ -6,7 +6,7 @@ import { Buffer } from "node:buffer";
 import { pcmToMulaw } from "../audio/mulaw.ts";
 import { durationMs, floatToPcm, OUTPUT_RATE, pcmToFloat } from "../audio/pcm.ts";
 import { Resampler } from "../audio/resampler.ts";
-import type { Line } from "../protocol/caller.ts";
+import type { CallerInput } from "../protocol/caller.ts";
 import type { Clock } from "../protocol/ports.ts";
 import { MINUTE_MS, SECOND_MS, Timer } from "../protocol/time.ts";
 import { PHONE_RATE } from "./messages.ts";
@@ -43,7 +43,7 @@ let chimePayload: string | undefined;
 
 export class Playback {
   readonly #clock: Clock;
-  readonly #input: Line;
+  readonly #input: CallerInput;
   readonly #send: (text: string) => void;
   readonly #streamSid: string;
   readonly #nextChime: Timer;
@@ -56,7 +56,7 @@ export class Playback {
   /** The last point of this turn that playback is known to have reached, and when. */
   #reached: { ms: number; at: number } | undefined;
 
-  constructor(clock: Clock, input: Line, streamSid: string, send: (text: string) => void) {
+  constructor(clock: Clock, input: CallerInput, streamSid: string, send: (text: string) => void) {
     this.#clock = clock;
     this.#input = input;
     this.#streamSid = streamSid;

@@ -3,13 +3,13 @@ import type { SessionEvent, Signal } from "./events.ts";
 import type { Farewell, Marks, Welcome } from "./frames.ts";
 import type { NumberedInput, VideoFrame } from "./model.ts";
 
-/** No method throws. After `close`, the Session ignores this caller's line. */
+/** No method throws. After `close`, the Session ignores this caller's input. */
 export interface Caller {
   readonly kind: string;
   /** True if it holds its input until committed and redials by itself. Only such a caller parks. */
   readonly replays: boolean;
   /** The first call, made from inside `attach`. */
-  welcome(welcome: Welcome, line: Line): void;
+  welcome(welcome: Welcome, input: CallerInput): void;
   /** Every event past the caller's cursor, in order. */
   event(event: SessionEvent): void;
   synced(cursor: number): void;
@@ -25,7 +25,7 @@ export interface Caller {
 }
 
 /** What a caller may do to its session. Input that breaks a rule throws a `HoldlineError`. */
-export interface Line {
+export interface CallerInput {
   input(input: NumberedInput): void;
   skip(seq: number, lost: boolean): void;
   video(frame: VideoFrame): void;

@@ -54,6 +54,8 @@ export interface SessionSummary {
   updatedAt: number;
   closedAt?: number;
   closeReason?: CloseReason;
+  /** The call ended on speech that no model had transcribed. */
+  endedUnheard?: boolean;
   /** `number` tells one takeover from the next. */
   takeover?: { number: number; status: "requested" | "active"; reason: string; since: number };
   counters: SessionCounters;

@@ -60,6 +60,10 @@ export const USAGE_KEYS = ["textIn", "audioIn", "videoIn", "textOut", "audioOut"
 /** Tokens of one model turn. Turns add up. */
 export type Usage = Record<(typeof USAGE_KEYS)[number], number>;
 
+export function totalTokens(usage: Usage): number {
+  return USAGE_KEYS.reduce((sum, key) => sum + usage[key], 0);
+}
+
 /** US dollars per million tokens. */
 export type Price = Record<keyof Usage, number>;
 
@@ -82,10 +86,18 @@ export type LinkEvent =
   | { type: "ready" }
   /** The agent's voice: PCM16 mono at 24 kHz. */
   | { type: "audio"; pcm: Uint8Array }
-  /** A fragment of the agent's words, written or transcribed. Never a thought. */
-  | { type: "said"; text: string }
-  /** A fragment of the caller's words. */
-  | { type: "heard"; text: string; finished: boolean }
+  /**
+   * A fragment of the agent's words, written or transcribed, and never a thought. A `trailing` one
+   * belongs to the turn that has just ended.
+   */
+  | { type: "outputTranscript"; text: string; trailing?: boolean }
+  /**
+   * A fragment of the caller's words. The fragments of one utterance join as they are. An empty one
+   * says that a sound had no words.
+   */
+  | { type: "inputTranscript"; text: string }
+  /** The model has heard one utterance to its end. Its transcript may still be to come. */
+  | { type: "utteranceEnded"; inferred?: boolean }
   /** The model's own speech detection; `seq` is the input frame at its `audioOffset`. */
   | { type: "activity"; speaking: boolean; seq?: number }
   /** The model is at work with nothing to show yet, as when it thinks. */
@@ -97,9 +109,10 @@ export type LinkEvent =
   /** Comes before the `turnComplete` that it shares a frame with. */
   | { type: "usage"; usage: Usage }
   | { type: "generationComplete" }
+  /** A `turnComplete` that is marked `interrupted` follows it, before any further output. */
   | { type: "interrupted" }
   /** `more`: the model goes on by itself, or is waiting for the rest of the caller's speech. */
-  | { type: "turnComplete"; more: boolean; reason?: string }
+  | { type: "turnComplete"; more: boolean; interrupted?: boolean; reason?: string }
   /**
    * Only resumable handles. On Vertex, `through` is the last input frame inside the snapshot (0 for
    * none of this link's), and a handle that lacks a seed, note or answer we sent is not reported.
@@ -127,6 +140,8 @@ export interface ModelTraits {
   /** Whether `tell(text, false)` works in mid-session. If not, the text waits for a reply turn. */
   silentNotes: boolean;
   nonBlockingTools: boolean;
+  /** Whether the model itself listens to all audio. If not, it hears only what a detector picks out. */
+  listens: boolean;
 }
 
 /** One credential's way to the models. */

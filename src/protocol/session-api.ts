@@ -36,7 +36,7 @@ interface OpenWork {
 }
 
 /** A session from the inside, by its five kinds of state. It never holds the handle. */
-export interface SessionView extends Omit<SessionSummary, "revision" | "erased"> {
+export interface SessionView extends Omit<SessionSummary, "revision" | "erased" | "endedUnheard"> {
   verified: boolean;
   /** Null if any turn ran on a model of unknown price. */
   costUsd: number | null;

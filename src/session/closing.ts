@@ -4,142 +4,144 @@
  * The first stops everything that can be stopped, and starts withdrawing the rest. The second, once
  * that work has ended or the time is up, hands over what is left and writes the final report.
  */
-import { knownCostUsd } from "../protocol/directory-api.ts";
 import { ledgerName } from "../define/business-key.ts";
-import type { FinalReport, ReportedTask } from "../protocol/events.ts";
-import { DAY_MS, SECOND_MS } from "../protocol/time.ts";
-import type { Parts } from "./parts.ts";
-import type { CloseCause } from "./record.ts";
-import type { Call } from "./tools/call-log.ts";
+import { knownCostUsd } from "../protocol/directory-api.ts";
+import { HoldlineError } from "../protocol/errors.ts";
+import { SECOND_MS } from "../protocol/time.ts";
+import type { Recording } from "./callers/recording.ts";
+import type { Conversation } from "./conversation.ts";
+import type { Teardown } from "./lifecycle.ts";
+import type { AgentSettings, Dispatch, LinkControl } from "./ports.ts";
+import type { CloseCause } from "./store/record.ts";
+import type { StoreSlice } from "./store/store.ts";
+import { GOODBYE_MS, REACTION_MS } from "./timing.ts";
+import type { Actions } from "./tools/actions.ts";
+import { reportedTasks } from "./tools/final-report.ts";
 
-export const RETENTION_DEADLINE = "retention";
-
-const GOODBYE_MS = 15 * SECOND_MS;
-/** A model that has already said goodbye may add nothing, and not even end its turn. */
-const LAST_WORD_MS = 2 * SECOND_MS;
+interface Needs {
+  store: StoreSlice<"farewell" | "closing" | "closedAt" | "report">;
+  dispatch: Dispatch;
+  agent: AgentSettings;
+  link: LinkControl;
+  conversation: Pick<Conversation, "hasSaidGoodbye">;
+  /** Whoever is listening to the caller just now. */
+  listener(): { readonly awaitsWords: boolean; endSpeech(): void };
+  actions: Pick<Actions, "open" | "inFlight" | "resume" | "suspend">;
+  recording: Pick<Recording, "flush">;
+  teardown: Teardown;
+  /** App code that has not returned yet, stopped or not. */
+  running: { readonly size: number };
+}
 
 export class Closing {
-  readonly #parts: Parts;
+  readonly #needs: Needs;
   #flushing = false;
+  /** The caller has hung up, and their last words have until then to be transcribed. */
+  #lastWordsBy: number | undefined;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(needs: Needs) {
+    this.#needs = needs;
   }
 
-  /** Closes once the agent's last words have played. The caller is no longer listened to. */
+  /** False once the call is ending, and the caller is no longer listened to. */
+  get listens(): boolean {
+    const { closing, farewell } = this.#needs.store.record;
+    return !closing && !farewell && this.#lastWordsBy === undefined;
+  }
+
+  /** Nothing is started for a caller who has hung up. */
+  checkToolCall(): void {
+    if (this.#lastWordsBy !== undefined)
+      throw new HoldlineError("session_closed", "The call is ending.");
+  }
+
+  hangUp(): void {
+    const { dispatch } = this.#needs;
+    this.#needs.listener().endSpeech();
+    this.#lastWordsBy ??= dispatch.clock.now() + REACTION_MS;
+  }
+
+  /** Closes once the agent's last words have played. */
   afterGoodbye(cause: CloseCause): void {
-    const { store, clock } = this.#parts;
-    store.record.farewell ??= { ...cause, until: clock.now() + GOODBYE_MS };
-    store.commit();
+    const { store, dispatch } = this.#needs;
+    store.record.farewell ??= { ...cause, until: dispatch.clock.now() + GOODBYE_MS };
+    store.flush();
   }
 
   begin({ reason, by, error }: CloseCause): void {
-    const { store, clock, agent, turns, connection, reads, streams, actions } = this.#parts;
-    const { lease, checkpoints, notes, takeover, audience } = this.#parts;
+    const { store, dispatch, agent, teardown } = this.#needs;
     if (!store.open) return;
-    const until = clock.now() + agent.config.timeouts.closingSeconds * SECOND_MS;
+    const until = dispatch.clock.now() + agent.config.timeouts.closingSeconds * SECOND_MS;
     store.record.closing = { reason, by, error, until };
-    turns.stageAll();
-    connection.close();
-    takeover.end();
-    reads.cancelAll();
-    streams.stop();
-    streams.video.clear();
-    actions.withdrawAll();
-    notes.dropAll();
-    checkpoints.forget();
-    lease.release();
+    teardown("closing");
     store.enter("closing");
-    store.commit();
-    audience.placeInLine(undefined);
     this.resume();
   }
 
-  /** Carries on with a closing that has been committed. */
+  /** Carries on with a closing that has begun. */
   resume(): void {
-    const { recording, actions, spawn } = this.#parts;
+    const { recording, actions, dispatch } = this.#needs;
     actions.resume();
     this.#flushing = true;
-    spawn(async () => {
+    dispatch.spawn(async () => {
       await recording.flush();
-      this.#flushing = false;
+      dispatch.step(() => (this.#flushing = false));
     });
   }
 
-  review(): void {
-    const { store, clock, actions, running } = this.#parts;
-    const { closing, farewell, state } = store.record;
+  tick(now: number): void {
+    const { store, actions, running } = this.#needs;
+    const { closing, state } = store.record;
     if (!closing) {
-      if (farewell && this.#goodbyeIsOver(farewell.until)) this.begin(farewell);
-      return;
+      const cause = this.#causeDue(now);
+      if (cause) this.begin(cause);
+    } else if (state !== "closed" && running.size === 0 && store.due !== "now") {
+      if (now >= closing.until || !(this.#flushing || actions.inFlight)) this.#finish(closing, now);
     }
-    if (state === "closed" || running.size > 0) return;
-    const busy = this.#flushing || actions.inFlight;
-    if (!busy || clock.now() >= closing.until) this.#finish(closing);
   }
 
-  #goodbyeIsOver(until: number): boolean {
-    const { clock, connection, audience, dialogue, turns, notes, store } = this.#parts;
-    const now = clock.now();
-    if (now >= until || !connection.wanted || !audience.caller) return true;
-    if (!connection.link || now < dialogue.playbackEndsAt) return false;
-    if (!turns.answering && notes.settled) return true;
-    const saidAlready = store.record.farewell?.reason === "agent";
-    return saidAlready && now - dialogue.watchdog.progressAt >= LAST_WORD_MS;
+  #causeDue(now: number): CloseCause | undefined {
+    const { store, link, conversation } = this.#needs;
+    const { farewell, abandonAt } = store.record;
+    if (this.#lastWordsBy !== undefined) {
+      const waits = now < this.#lastWordsBy && link.wanted && this.#needs.listener().awaitsWords;
+      return waits ? undefined : { reason: "caller" };
+    }
+    if (farewell) {
+      const nobodyListens = abandonAt !== undefined || !link.wanted;
+      const over = now >= farewell.until || nobodyListens || conversation.hasSaidGoodbye(now);
+      return over ? farewell : undefined;
+    }
+    if (now < (abandonAt ?? Infinity)) return undefined;
+    const error = { code: "caller_gone", message: "The caller did not come back." } as const;
+    return { reason: "abandoned", error };
   }
 
-  #finish({ reason, by, error }: CloseCause): void {
-    const { store, clock, actions, reports, deadlines, agent, audience } = this.#parts;
-    const { record } = store;
+  #finish({ reason, by, error }: CloseCause, now: number): void {
+    const { store, actions } = this.#needs;
+    const { record, principal } = store;
     actions.suspend();
-    if (store.dirty) store.commit();
     for (const call of actions.open) {
       delete call.request;
       store.calls.stage(call);
     }
     const calls = store.calls.all();
-    const report: FinalReport = {
+    const { orphans } = record.counters;
+    const costUsd = knownCostUsd(record.counters);
+    const report = (record.report = {
       reason,
       error,
-      tasks: calls.map((call) => reported(call, calls)),
-      orphans: record.counters.orphans,
-      costUsd: knownCostUsd(record.counters),
-    };
-    record.report = report;
-    record.closedAt = clock.now();
-
-    const { sessionId } = store.principal;
+      tasks: reportedTasks(calls),
+      orphans,
+      costUsd,
+    });
+    record.closedAt = now;
     for (const { address } of calls) {
       if (!address) continue;
-      const handover = { address, sessionId };
-      reports.send(`handover ${ledgerName(address)}`, { kind: "handover", handover });
+      const handover = { address, sessionId: principal.sessionId };
+      store.post(`handover ${ledgerName(address)}`, { kind: "handover", handover });
     }
     store.enter("closed");
     store.stage({ type: "closed", report, by });
-    const keptUntil = clock.now() + agent.policy.retentionDays * DAY_MS;
-    store.commit(() => deadlines.set(RETENTION_DEADLINE, keptUntil));
-    audience.dismiss({ reason: "closed" });
   }
-}
-
-function reported(call: Call, calls: Call[]): ReportedTask {
-  const { callId, name, kind, orphan, receipt } = call;
-  return { callId, name, kind, fate: fateOf(call, calls), orphan, reference: receipt?.reference };
-}
-
-function fateOf(call: Call, calls: Call[]): ReportedTask["fate"] {
-  const { status, receipt, address } = call;
-  if (!address) return status === "cancelled" ? "cancelled" : "finished";
-  if (status === "open") return "handed_over";
-  if (receipt?.status === "withdrawn") return "withdrawn";
-  if (!receipt?.awaitsFinalStep) return "finished";
-  const completed = calls.some(
-    (other) =>
-      other.address &&
-      ledgerName(other.address) === ledgerName(address) &&
-      other.status === "succeeded" &&
-      !other.receipt?.awaitsFinalStep &&
-      (other.receiptAt ?? 0) >= (call.receiptAt ?? 0),
-  );
-  return completed ? "finished" : "handed_over";
 }

@@ -3,10 +3,19 @@ import type { WorkPorts } from "../define/work.ts";
 import type { AdmissionApi } from "../protocol/admission-api.ts";
 import type { Recordings } from "../protocol/caller.ts";
 import type { DirectoryForObjects } from "../protocol/directory-api.ts";
+import type { ConnectCause } from "../protocol/events.ts";
 import type { Principal, Tenant } from "../protocol/identity.ts";
 import type { Handover, LedgerAddress, LedgerForSessions } from "../protocol/ledger-api.ts";
-import type { ModelGateway } from "../protocol/model.ts";
-import type { Route } from "../protocol/policy.ts";
+import type {
+  LinkEvent,
+  LinkSetup,
+  ModelGateway,
+  ModelLink,
+  ModelTraits,
+} from "../protocol/model.ts";
+import type { Policy, Route } from "../protocol/policy.ts";
+import type { Runtime } from "../protocol/ports.ts";
+import type { ResolvedConfig } from "../protocol/run-config.ts";
 import type { ExportSpans } from "../protocol/tracing.ts";
 import type { Sealer } from "../storage/sealing.ts";
 
@@ -22,10 +31,48 @@ export interface SessionPorts {
   directory(tenant: Tenant): DirectoryForObjects;
   /** Sends to the compensation Queue. */
   enqueue(handover: Handover): Promise<void>;
-  recordings?(principal: Principal): Recordings;
+  recordings?: (principal: Principal) => Recordings;
   exportSpans?: ExportSpans;
   /** Deletes the database, which is billed for as long as it exists. */
   destroy(): Promise<void>;
-  /** Discards this instance after a commit has failed, since its memory is then ahead of storage. */
+  /** Discards this instance after a fault, since its memory may then be ahead of storage. */
   restart(): void;
+}
+
+/** The dispatcher, as timers, sockets and background work see it. */
+export interface Dispatch extends Pick<Runtime, "clock" | "random" | "log"> {
+  /**
+   * Makes a change, applies the rules, and commits. A throw restarts the session. For `audio`, the
+   * rules are applied only if a tick is due.
+   */
+  step(change?: () => void, options?: { audio: boolean }): void;
+  /** The same for a change that someone waits on. A refusal is thrown to them, and restarts nothing. */
+  request<Result>(change: () => Result, options?: { audio: boolean }): Result;
+  /** Runs background work, which makes its changes through `step`. */
+  spawn(work: () => Promise<void>): void;
+}
+
+/** What a model link is for: the agent's conversation, or the transcript of a takeover. */
+export interface LinkConsumer {
+  setup(model: string, traits: ModelTraits, historyChars: number): LinkSetup;
+  /** Returns how many input frames it replayed. */
+  ready(link: ModelLink): number;
+  event(event: LinkEvent): void;
+  ended(): void;
+  /** How long it has been safe to replace the link, if it is. */
+  readonly quietMs: number | undefined;
+  readonly owesAnswer: boolean;
+  readonly stalled: boolean;
+}
+
+/** The settings in force, which change with the agent and with the tenant's policy. */
+export interface AgentSettings {
+  readonly config: ResolvedConfig;
+  readonly policy: Policy;
+}
+
+export interface LinkControl {
+  /** A link is open, or on its way. */
+  readonly wanted: boolean;
+  open(cause: ConnectCause): void;
 }

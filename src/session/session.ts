@@ -11,19 +11,21 @@ import type {
   SessionInit,
   SessionView,
 } from "../protocol/session-api.ts";
-import { HOUR_MS, MINUTE_MS, SECOND_MS } from "../protocol/time.ts";
+import { HOUR_MS, MINUTE_MS } from "../protocol/time.ts";
+import { Waiters } from "../protocol/waiters.ts";
 import { Deadlines } from "../storage/deadlines.ts";
 import { migrate, schemaVersion } from "../storage/migrations.ts";
 import { Outbox, OUTBOX_DEADLINE } from "../storage/outbox.ts";
-import { RETENTION_DEADLINE } from "./closing.ts";
-import { deliver, type Mail } from "./mail.ts";
-import type { Housing, Parts } from "./parts.ts";
+import type { Assembly, Environment } from "./assemble.ts";
+import { MENTION_CONTEXT, system } from "./context/prompts.ts";
 import type { SessionPorts } from "./ports.ts";
-import { MENTION_CONTEXT, system } from "./prompts.ts";
-import { summaryOf } from "./reports.ts";
-import { MIGRATIONS } from "./schema.ts";
 import { createSession, restoreSession } from "./start.ts";
-import { deleteSession, loadSession } from "./store.ts";
+import { RETENTION_DEADLINE } from "./store/alarms.ts";
+import { deliver, type OutboxMessage } from "./store/outbox-messages.ts";
+import { summaryOf } from "./store/reports.ts";
+import { MIGRATIONS } from "./store/schema.ts";
+import { deleteSession, loadSession } from "./store/store.ts";
+import { OBJECT_CALL_MS } from "./timing.ts";
 import { viewOf } from "./view.ts";
 
 interface Claims {
@@ -35,25 +37,24 @@ interface Claims {
 export class Session implements SessionApi {
   readonly #runtime: Runtime;
   readonly #ports: SessionPorts;
-  readonly #waiting = new Set<() => void>();
-  #housing: Housing | undefined;
-  #parts: Parts | undefined;
+  readonly #waiters: Waiters;
+  #environment: Environment | undefined;
+  #session: Assembly | undefined;
 
   constructor(runtime: Runtime, ports: SessionPorts) {
     this.#runtime = runtime;
     this.#ports = ports;
+    this.#waiters = new Waiters(runtime.clock);
     // An id that names no session must not leave a database behind.
     if (schemaVersion(runtime.sql) === 0) return;
-    const housing = this.#house();
+    const environment = this.#open();
     const stored = loadSession(runtime.sql);
-    this.#parts = stored && restoreSession(housing, stored);
-    // Left to the first request, the restart shares that request's commit.
-    if (this.#parts) runtime.clock.after(0, this.#parts.review);
+    const session = (this.#session = stored && restoreSession(environment, stored));
+    if (session) runtime.clock.after(0, () => session.dispatch.step());
   }
 
   async create(init: SessionInit): Promise<void> {
-    this.#parts ??= createSession(this.#house(), init);
-    this.#parts.review();
+    this.#session ??= createSession(this.#open(), init);
   }
 
   /** Throws unless a token with these claims, on a page of this origin, may join. */
@@ -70,26 +71,25 @@ export class Session implements SessionApi {
   }
 
   attach(caller: Caller, hello: Hello): void {
-    const parts = this.#existing();
-    parts.presence.joined(caller, hello);
-    parts.review();
+    const { dispatch, presence } = this.#existing();
+    dispatch.request(() => presence.joined(caller, hello));
   }
 
   attachOperator(operator: Caller, hello: Hello, name: string): void {
-    this.#change((parts) => parts.takeover.joined(operator, hello, name));
+    this.#change(({ takeover }) => takeover.joined(operator, hello, name));
   }
 
   async inspect(): Promise<SessionView> {
-    return viewOf(this.#settled());
+    return viewOf(this.#settled(), this.#open());
   }
 
   async events({ after, limit, waitMs = 0 }: EventQuery): Promise<EventPage> {
     const { record } = this.#settled().store;
-    await this.#until(() => record.lastEvent > after || record.state === "closed", waitMs);
-    const { store, audience } = this.#existing();
+    await this.#waiters.until(() => record.lastEvent > after || record.state === "closed", waitMs);
+    const { store, subscribers } = this.#settled();
     const events = [...store.journal.after(after).take(limit)];
     return {
-      events: events.map((event) => audience.withMetadata(event)),
+      events: events.map((event) => subscribers.withMetadata(event)),
       cursor: events.at(-1)?.seq ?? after,
       lastEvent: record.lastEvent,
       closed: record.state === "closed",
@@ -97,30 +97,30 @@ export class Session implements SessionApi {
   }
 
   async end(by: string): Promise<SessionView> {
-    return viewOf(await this.#close("api", by));
+    return viewOf(await this.#close("api", by), this.#open());
   }
 
   async transfer(agent: string, by: string): Promise<void> {
-    this.#change((parts) => parts.handoff.force(agent, by));
+    this.#change(({ handoff }) => handoff.force(agent, by));
   }
 
   async addContext(text: string, reply: boolean, by: string): Promise<void> {
-    this.#change(({ store, notes, turns, redaction, connection }) => {
-      const turn = turns.listening.number;
-      store.stage({ type: "context", turn, text: redaction.text(text), by });
+    this.#change(({ store, agent, pending, turns, link }) => {
+      const turn = turns.state.listening.number;
+      store.stage({ type: "context", turn, text: store.redaction.text(text), by });
       // A model that cannot be told anything silently is rebuilt with it instead.
-      if (!reply && !connection.traits.silentNotes) store.record.setupRevision += 1;
-      else notes.mention(`context ${store.record.lastEvent}`, system(text));
-      if (reply) notes.owe({ topic: "context", text: MENTION_CONTEXT });
+      if (!reply && !link.traits.silentNotes) agent.setupChanged();
+      else pending.mention(`context ${store.stagedThrough}`, system(text));
+      if (reply) pending.add({ topic: "context", text: MENTION_CONTEXT });
     });
   }
 
   async updateAgent(update: AgentUpdate, by: string): Promise<void> {
-    this.#change((parts) => parts.agent.update(update, by));
+    this.#change(({ agent }) => agent.update(update, by));
   }
 
   async requestTakeover(reason: string, by: string): Promise<void> {
-    this.#change((parts) => parts.takeover.request(reason, by));
+    this.#change(({ takeover }) => takeover.request(reason, by));
   }
 
   async erase(by: string): Promise<void> {
@@ -128,100 +128,90 @@ export class Session implements SessionApi {
   }
 
   async alarm(): Promise<void> {
-    const housing = this.#housing;
-    await housing?.deadlines.fire((name) => {
-      const parts = this.#parts;
-      if (name === OUTBOX_DEADLINE) return housing.outbox.flush();
-      if (!parts) return;
-      if (name === RETENTION_DEADLINE) return this.#delete(parts);
-      parts.review();
-      // The commit sets the next watch.
-      parts.store.commit();
+    const environment = this.#environment;
+    await environment?.deadlines.fire((name) => {
+      const session = this.#session;
+      if (name === OUTBOX_DEADLINE) return environment.outbox.flush();
+      if (!session) return;
+      if (name === RETENTION_DEADLINE) return this.#delete(session);
+      // The commit sets the next alarm.
+      session.dispatch.request(() => session.store.flush());
     });
-    if (!housing || this.#parts) return;
-    if (housing.outbox.entries().length > 0) {
-      return housing.deadlines.set(RETENTION_DEADLINE, this.#runtime.clock.now() + HOUR_MS);
+    if (!environment || this.#session) return;
+    if (environment.outbox.entries().length > 0) {
+      return environment.deadlines.set(RETENTION_DEADLINE, this.#runtime.clock.now() + HOUR_MS);
     }
-    this.#housing = undefined;
+    this.#environment = undefined;
     await this.#ports.destroy();
   }
 
-  #house(): Housing {
-    if (this.#housing) return this.#housing;
+  /** Creates the tables, or brings them up to date. */
+  #open(): Environment {
+    if (this.#environment) return this.#environment;
     const runtime = this.#runtime;
     const ports = this.#ports;
     migrate(runtime.sql, MIGRATIONS);
     const deadlines = new Deadlines(runtime);
-    const outbox = new Outbox<Mail>(runtime, deadlines, {
-      deliver: (mail) =>
-        deliver(ports, mail, (standing, summary) => this.#parts?.reports.follow(standing, summary)),
+    const outbox = new Outbox<OutboxMessage>(runtime, deadlines, {
+      deliver: (message) =>
+        deliver(ports, message, (standing, summary) => {
+          const session = this.#session;
+          if (session?.store.open)
+            session.dispatch.step(() => session.budget.follow(standing, summary));
+        }),
     });
-    const onEvents = () => {
-      for (const check of this.#waiting) check();
-    };
-    return (this.#housing = { runtime, ports, deadlines, outbox, onEvents });
+    const onEvents = () => this.#waiters.notify();
+    return (this.#environment = { runtime, ports, deadlines, outbox, onEvents });
   }
 
-  #existing(): Parts {
-    if (this.#parts) return this.#parts;
+  #existing(): Assembly {
+    if (this.#session) return this.#session;
     throw new HoldlineError("not_found", "There is no such session.");
   }
 
-  #settled(): Parts {
-    const parts = this.#existing();
-    parts.review();
-    return parts;
+  #settled(): Assembly {
+    const session = this.#existing();
+    return session.dispatch.request(() => session);
   }
 
-  #change(change: (parts: Parts) => void): void {
-    const parts = this.#existing();
-    if (!parts.store.open) throw new HoldlineError("session_closed", "The call has ended.");
-    change(parts);
-    if (parts.store.dirty) parts.store.commit();
-    parts.review();
+  /** What the API has been told is done is stored. */
+  #change(change: (session: Assembly) => void): void {
+    const session = this.#existing();
+    session.dispatch.request(() => {
+      if (!session.store.open) throw new HoldlineError("session_closed", "The call has ended.");
+      change(session);
+      if (session.store.due !== "no") session.store.flush();
+    });
   }
 
-  async #close(reason: "api" | "erased", by: string): Promise<Parts> {
-    const parts = this.#existing();
-    const { record } = parts.store;
-    parts.closing.begin({ reason, by });
-    parts.review();
+  async #close(reason: "api" | "erased", by: string): Promise<Assembly> {
+    const session = this.#existing();
+    const { record } = session.store;
+    session.dispatch.request(() => session.closing.begin({ reason, by }));
     const leftMs = (record.closing?.until ?? 0) - this.#runtime.clock.now();
-    await this.#until(() => record.state === "closed", leftMs + 5 * SECOND_MS);
-    return parts;
+    await this.#waiters.until(() => record.state === "closed", leftMs + OBJECT_CALL_MS);
+    return session;
   }
 
   /** The outbox stays, so that a hand-over still completes. A later alarm removes what is left. */
-  #delete(parts: Parts): void {
-    if (this.#parts !== parts) return;
-    const { store, outbox, deadlines, clock, audience } = parts;
+  #delete(session: Assembly): void {
+    if (this.#session !== session) return;
+    const { store, dispatch, subscribers } = session;
+    const { outbox, deadlines } = this.#open();
+    const { sql, clock } = this.#runtime;
     const principal = { ...store.origin.principal, userId: "", metadata: {} };
     store.record.reported.revision += 1;
     const summary = { ...summaryOf(store, clock.now()), userId: "", metadata: {}, erased: true };
-    audience.makeRoom("caller");
-    parts.retire();
-    this.#parts = undefined;
-    this.#runtime.sql.transaction(() => {
-      deleteSession(this.#runtime.sql);
+    subscribers.supersede("caller");
+    subscribers.remove("operator");
+    dispatch.retire();
+    this.#session = undefined;
+    sql.transaction(() => {
+      deleteSession(sql);
       deadlines.set(RETENTION_DEADLINE, clock.now() + MINUTE_MS);
       outbox.put("summary", { kind: "summary", tenant: principal.tenant, summary });
       if (store.record.recorded) outbox.put("recording", { kind: "eraseRecording", principal });
     });
     outbox.flush();
-  }
-
-  /** Resolves when `condition` holds after a commit, or when the time is up. */
-  #until(condition: () => boolean, timeoutMs: number): Promise<void> {
-    if (condition() || timeoutMs <= 0) return Promise.resolve();
-    return new Promise((resolve) => {
-      const finish = () => {
-        cancel();
-        this.#waiting.delete(check);
-        resolve();
-      };
-      const check = () => condition() && finish();
-      const cancel = this.#runtime.clock.after(timeoutMs, finish);
-      this.#waiting.add(check);
-    });
   }
 }

@@ -1,27 +1,31 @@
 import { knownCostUsd } from "../protocol/directory-api.ts";
 import type { SessionView } from "../protocol/session-api.ts";
-import type { Parts } from "./parts.ts";
-import { summaryOf } from "./reports.ts";
+import type { Assembly, Environment } from "./assemble.ts";
+import { summaryOf } from "./store/reports.ts";
 
-export function viewOf(parts: Parts): SessionView {
-  const { store, clock, audience, connection, lease, input, agent, checkpoints } = parts;
+export function viewOf(
+  session: Assembly,
+  { runtime, deadlines, outbox }: Environment,
+): SessionView {
+  const { store, subscribers, link, lease, input, agent, checkpoints } = session;
+  const { clock } = runtime;
   const { record } = store;
   const { checkpoint } = record;
-  const { revision: _, ...summary } = summaryOf(store, clock.now());
-  const work = store.open ? parts.calls.open : [];
+  const { revision: _, endedUnheard: _endedUnheard, ...summary } = summaryOf(store, clock.now());
+  const work = store.open ? session.tools.open : [];
   return {
     ...summary,
     verified: record.verified,
     costUsd: knownCostUsd(record.counters),
     transport: {
-      caller: audience.caller?.kind ?? null,
-      operator: audience.operator ? parts.takeover.scribe.operatorName : null,
-      model: connection.link !== undefined,
+      caller: subscribers.caller?.kind ?? null,
+      operator: subscribers.operator ? session.transcriber.operatorName : null,
+      model: link.link !== undefined,
       lease: lease.held,
     },
-    media: { ...audience.marks, heldBytes: input.bytes },
+    media: { ...subscribers.marks, heldBytes: input.bytes },
     context: {
-      model: connection.model || agent.config.model,
+      model: link.model || agent.config.model,
       checkpoint: checkpoint
         ? {
             ageMs: clock.now() - checkpoint.takenAt,
@@ -35,8 +39,8 @@ export function viewOf(parts: Parts): SessionView {
       turn: record.turn,
       lastEvent: record.lastEvent,
       openWork: work.map(({ callId, name, kind, receipt }) => ({ callId, name, kind, receipt })),
-      deadlines: parts.deadlines.all(),
-      outbox: parts.outbox.entries(),
+      deadlines: deadlines.all(),
+      outbox: outbox.entries(),
     },
     effects: store.calls
       .newest("action")

@@ -4,8 +4,8 @@ import type { EventBody, FinalReport } from "../../src/protocol/events.ts";
 import type { ClientFrame, ServerFrame, Welcome } from "../../src/protocol/frames.ts";
 import type { NumberedInput } from "../../src/protocol/model.ts";
 import type { Clock, Socket } from "../../src/protocol/ports.ts";
-import { Allowance } from "../../src/session/allowance.ts";
-import { decodeAudioFrame, decodeJsonFrame } from "../../src/session/client-frames.ts";
+import { RateLimit } from "../../src/session/callers/rate-limit.ts";
+import { decodeAudioFrame, decodeJsonFrame } from "../../src/session/callers/client-frames.ts";
 import { socketPair } from "../../src/simulator/pipe.ts";
 import { seededRandom, VirtualClock } from "../../src/testing/virtual-clock.ts";
 
@@ -24,7 +24,7 @@ class Peer {
   readonly #socket: Socket;
 
   constructor(server: ScriptedServer, socket: Socket, protocols: string[]) {
-    const allowance = new Allowance(server.clock);
+    const allowance = new RateLimit(server.clock);
     this.token = protocols[1]!.replace("token.", "");
     this.dialledAt = server.clock.now();
     this.#socket = socket;

@@ -33,7 +33,7 @@ test("every field of a shared frame is read, and the turn ends last", () => {
     usageMetadata: {},
   });
   expect(events.map(({ type }) => type).join(" ")).toBe(
-    "heard said toolCancellation usage interrupted turnComplete",
+    "inputTranscript outputTranscript toolCancellation usage interrupted turnComplete",
   );
 });
 

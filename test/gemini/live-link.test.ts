@@ -45,13 +45,13 @@ describe.each(LIVE_MODELS)("$model on $platform", ({ model, platform, credential
     });
     call.link.tell("The shop is shut.", false);
     await rig.clock.advance(5000);
-    expect(call.text("said")).toBe("");
+    expect(call.text("outputTranscript")).toBe("");
     expect(rig.connection.mentions("I am Ada.")).toBe(true);
     expect(rig.connection.mentions("shut")).toBe(rig.gateway.traits(model, options).silentNotes);
 
     call.type("ping");
     await call.next("turnComplete");
-    expect(call.text("said")).toMatch(/ping$/);
+    expect(call.text("outputTranscript")).toMatch(/ping$/);
     expect(rig.connection.mentions("The shop is shut.")).toBe(true);
     expect(call.all("audio")).toEqual([]);
   });
@@ -93,10 +93,10 @@ test("a spoken turn comes back as audio, both transcripts and its usage", async 
   call.signal("audioStreamEnd");
   await call.next("turnComplete");
 
-  expect(call.text("heard")).toBe("hello");
-  expect(call.text("said")).toBe("You said: hello");
+  expect(call.text("inputTranscript")).toBe("hello");
+  expect(call.text("outputTranscript")).toBe("You said: hello");
   expect(transcribe(Buffer.concat(call.all("audio").map(({ pcm }) => pcm)))).toBe(
-    call.text("said"),
+    call.text("outputTranscript"),
   );
   expect(call.all("usage")[0]?.usage.audioOut).toBeGreaterThan(0);
   expect(rig.connection.frames.received).toBe(1 + call.seq);
@@ -127,7 +127,7 @@ test("signals of the other kind of speech detection are not sent", async () => {
     call.signal("activityEnd");
     call.signal("audioStreamEnd");
     await call.next("turnComplete");
-    expect(call.text("heard")).toBe("hi");
+    expect(call.text("inputTranscript")).toBe("hi");
   }
 });
 
@@ -140,7 +140,7 @@ describe("tools", () => {
     expect(asked).toEqual({ id: expect.stringMatching(/./), name: "get_order", args: { id: "7" } });
     call.link.answer(asked!, { output: "shipped" });
     await call.next("turnComplete");
-    expect(call.text("said")).toContain("shipped");
+    expect(call.text("outputTranscript")).toContain("shipped");
   });
 
   test.each([
@@ -173,7 +173,7 @@ describe("tools", () => {
     expect(rig.connection.setup?.tools).toEqual([{ codeExecution: {} }, { googleSearch: {} }]);
     expect(call.all("code").map((event) => event.code ?? event.result)).toEqual(["print(2)", "2"]);
     expect(call.all("sources")[0]?.sources).toEqual([{ url: "https://example.com/a", title: "A" }]);
-    expect(call.text("said")).toBe("Two");
+    expect(call.text("outputTranscript")).toBe("Two");
   });
 });
 

@@ -93,7 +93,7 @@ class Call {
     return this.events.filter((event): event is EventOf<Type> => event.type === type);
   }
 
-  text(type: "said" | "heard"): string {
+  text(type: "outputTranscript" | "inputTranscript"): string {
     return this.all(type).reduce((text, event) => text + event.text, "");
   }
 

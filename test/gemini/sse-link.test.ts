@@ -39,8 +39,8 @@ test.each([DEVELOPER, EXPRESS])("on $platform, text streams, and is remembered",
   call.link.tell("[system] The shop is shut.", false);
   call.type("count");
   await call.next("turnComplete");
-  expect(call.text("said")).toBe(`You said: I am Ada. count`);
-  expect(call.all("said").length).toBeGreaterThan(1);
+  expect(call.text("outputTranscript")).toBe(`You said: I am Ada. count`);
+  expect(call.all("outputTranscript").length).toBeGreaterThan(1);
   expect(call.all("usage")).toHaveLength(1);
 
   call.type("thanks");
@@ -59,7 +59,7 @@ test("tools run from the whole answer, and their signatures go back", async () =
   const { call, answers } = await start();
   call.type("orders");
   const { calls } = await call.next("toolCalls");
-  expect(call.text("said")).toBe("Looking.Wait.");
+  expect(call.text("outputTranscript")).toBe("Looking.Wait.");
   expect(new Set(calls.map(({ id }) => id)).size).toBe(2);
   for (const asked of calls.toReversed()) call.link.answer(asked, { output: asked.args });
   await call.next("turnComplete");
@@ -83,7 +83,7 @@ test.each(["error", "end"] as const)("a stream broken by an %s runs no tool", as
   call.type("orders");
   expect((await call.next("failed")).failure.next).toBe("retry");
   await rig.clock.advance(5000);
-  expect(call.text("said")).toBe("Looking.Wait.");
+  expect(call.text("outputTranscript")).toBe("Looking.Wait.");
   expect(call.all("toolCalls")).toEqual([]);
   expect(call.events.at(-1)?.type).toBe("failed");
   expect(answers()).toHaveLength(1);
@@ -93,13 +93,13 @@ describe("new input", () => {
   test("cuts an answer, and the model remembers only what was shown", async () => {
     const { call, remembered } = await start();
     call.type("count");
-    await call.next("said");
-    const shown = call.text("said");
+    await call.next("outputTranscript");
+    const shown = call.text("outputTranscript");
     call.type("stop");
     await call.next("interrupted");
     await call.next("generationComplete");
     expect(shown).not.toBe(LONG);
-    expect(call.text("said")).toBe(`${shown}You said: stop`);
+    expect(call.text("outputTranscript")).toBe(`${shown}You said: stop`);
     expect(remembered()).toEqual(["count", shown, "stop"]);
   });
 
@@ -119,11 +119,11 @@ describe("new input", () => {
   test("waits its turn under NO_INTERRUPTION", async () => {
     const { call } = await start({ realtimeInputConfig: { activityHandling: "NO_INTERRUPTION" } });
     call.type("count");
-    await call.next("said");
+    await call.next("outputTranscript");
     call.type("stop");
     await call.next("turnComplete");
     await call.next("turnComplete");
-    expect(call.text("said")).toBe(`${LONG}You said: stop`);
+    expect(call.text("outputTranscript")).toBe(`${LONG}You said: stop`);
   });
 });
 
@@ -141,9 +141,9 @@ describe("speech", () => {
       if (ending === "silence") call.play(silence(720));
       else call.signal(ending);
       await call.next("turnComplete");
-      expect(call.events.find((event) => "text" in event)?.type).toBe("heard");
-      expect(call.text("heard")).toBe("hello there");
-      expect(call.text("said")).toBe("You said: hello there");
+      expect(call.events.find((event) => "text" in event)?.type).toBe("inputTranscript");
+      expect(call.text("inputTranscript")).toBe("hello there");
+      expect(call.text("outputTranscript")).toBe("You said: hello there");
 
       call.type("bye");
       await call.next("turnComplete");
@@ -161,8 +161,8 @@ describe("speech", () => {
       call.signal("audioStreamEnd");
     }
     await call.next("generationComplete");
-    expect(call.all("heard").map(({ text }) => text)).toEqual(["one", "two"]);
-    expect(call.text("said")).toBe("You said: one two");
+    expect(call.all("inputTranscript").map(({ text }) => text)).toEqual(["one", "two"]);
+    expect(call.text("outputTranscript")).toBe("You said: one two");
   });
 });
 
@@ -197,7 +197,7 @@ describe("in a real room", () => {
   ])("speech %s is answered soon after its end", async (_, sound) => {
     const { call, stream } = await inRoom();
     await stream(sound);
-    expect([call.text("heard"), call.text("said")]).toEqual([
+    expect([call.text("inputTranscript"), call.text("outputTranscript")]).toEqual([
       "hello there",
       "You said: hello there",
     ]);
@@ -206,7 +206,7 @@ describe("in a real room", () => {
   test("speech that the detector missed goes in with the next segment", async () => {
     const { call, stream, answers } = await inRoom();
     await stream(Buffer.concat([WHISPER, silence(60_000), speak("aloud"), silence(2000)]));
-    expect(call.text("heard")).toBe("whispered aloud");
+    expect(call.text("inputTranscript")).toBe("whispered aloud");
     const [audio] = answers().at(-1)!.request.contents.at(-1)!.parts;
     expect(audio?.inlineData?.data.length).toBeLessThan(4 * 32_000);
   });
@@ -217,7 +217,7 @@ describe("in a real room", () => {
     const last = call.seq;
     call.signal("audioStreamEnd");
     await stream(silence(1000));
-    expect(call.text("said")).toBe("You said: whispered");
+    expect(call.text("outputTranscript")).toBe("You said: whispered");
     expect(call.all("activity").at(-1)).toMatchObject({ speaking: false, seq: last });
   });
 
@@ -229,18 +229,18 @@ describe("in a real room", () => {
     expect(new Set(call.events.map(({ type }) => type))).toEqual(new Set(["activity", "usage"]));
     call.type("hello");
     await stream(looped(FAN, 600));
-    expect(call.text("said")).toBe("You said: hello");
+    expect(call.text("outputTranscript")).toBe("You said: hello");
     expect(remembered()).toEqual(["hi", "You said: hi", "hello"]);
   });
 
   test("an answer that noise cut off is given again", async () => {
     const { rig, call, stream, remembered } = await inRoom();
     call.type("count");
-    await rig.clock.runUntil(() => call.text("said") !== "");
-    const shown = call.text("said");
+    await rig.clock.runUntil(() => call.text("outputTranscript") !== "");
+    const shown = call.text("outputTranscript");
     await stream(looped(FAN, 2000));
     expect(call.all("interrupted")).toHaveLength(1);
-    expect(call.text("said")).toBe(shown + LONG);
+    expect(call.text("outputTranscript")).toBe(shown + LONG);
     expect(remembered()?.at(-1)).toBe("count");
   });
 
@@ -274,7 +274,7 @@ describe("in a real room", () => {
         rig.simulator.teach(utterance.text, sound, spans);
         await stream(sound);
         expect(
-          call.all("heard").map(({ text }) => text),
+          call.all("inputTranscript").map(({ text }) => text),
           utterance.name,
         ).toEqual([utterance.text]);
       }

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { HoldlineError } from "../../src/protocol/errors.ts";
-import { decodeAudioFrame, decodeJsonFrame } from "../../src/session/client-frames.ts";
+import { decodeAudioFrame, decodeJsonFrame } from "../../src/session/callers/client-frames.ts";
 
 const RUNS = { seed: 7, numRuns: 500 };
 

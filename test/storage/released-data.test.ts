@@ -2,7 +2,7 @@
 import { globSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import type { Receipt } from "../../src/index.ts";
-import { MIGRATIONS } from "../../src/session/schema.ts";
+import { MIGRATIONS } from "../../src/session/store/schema.ts";
 import { migrate } from "../../src/storage/migrations.ts";
 import { NodeSql } from "../../src/testing/node-runtime.ts";
 import { type Fixture, load, storedWorld } from "./stored-world.ts";

@@ -9,7 +9,7 @@ import type {
 import type { Clock } from "../../protocol/ports.ts";
 import { sleep, Timer } from "../../protocol/time.ts";
 import { LinkError, unavailable } from "../../gemini/failures.ts";
-import { HANDLE_WAIT_MS } from "../../session/rotation.ts";
+import { HANDLE_WAIT_MS } from "../../session/timing.ts";
 
 const ANSWER_TIMEOUT_MS = 30_000;
 /** The service may refuse a connection until it has noticed that the last one closed. */
@@ -96,10 +96,10 @@ export class ScriptedConnection {
 
   /** Resolves with the model's words, once its turn is over. */
   async ask(text: string): Promise<string> {
-    const before = this.all("said").length;
+    const before = this.all("outputTranscript").length;
     this.type(text);
     while ((await this.expect("turnComplete")).more);
-    return wordsOf(this.all("said").slice(before));
+    return wordsOf(this.all("outputTranscript").slice(before));
   }
 }
 

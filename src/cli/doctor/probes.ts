@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import { floatToPcm, INPUT_RATE, OUTPUT_RATE, pcmToFloat } from "../../audio/pcm.ts";
 import { Resampler } from "../../audio/resampler.ts";
-import { HANDLE_WAIT_MS } from "../../session/rotation.ts";
+import { HANDLE_WAIT_MS } from "../../session/timing.ts";
 import { type Lab, type ScriptedConnection, wordsOf } from "./lab.ts";
 
 /** `warn`: Holdline copes, at a cost. `fail`: one of its promises does not hold. */
@@ -158,8 +158,8 @@ async function transcripts(lab: Lab): Promise<Observation> {
   const listener = await lab.open();
   listener.speak(floatToPcm(new Resampler(OUTPUT_RATE, INPUT_RATE).push(voice)));
   await listener.expect("turnComplete");
-  const heard = () => has(wordsOf(listener.all("heard")), FIRST);
-  while (!heard() && (await listener.next("heard", SILENCE_MS)));
+  const heard = () => has(wordsOf(listener.all("inputTranscript")), FIRST);
+  while (!heard() && (await listener.next("inputTranscript", SILENCE_MS)));
   if (heard()) return ok("Both were.");
   return warn("A spoken word was missing from its transcript. A rebuild would not know it.");
 }

@@ -4,8 +4,8 @@
  * Ledger decides everything, and the Session only asks, again and again if need be, and passes on
  * what it is told.
  */
-import type { Action } from "../../define/types.ts";
 import { actionAddress, fingerprint, ledgerName } from "../../define/business-key.ts";
+import type { Action } from "../../define/types.ts";
 import { errorBody } from "../../protocol/errors.ts";
 import {
   type ActionStatus,
@@ -16,17 +16,24 @@ import {
   type Receipt,
   WAITING_CALL_MS,
 } from "../../protocol/ledger-api.ts";
-import { backoffMs, MINUTE_MS, sleep, withDeadline } from "../../protocol/time.ts";
-import type { Parts } from "../parts.ts";
-import type { Call } from "./call-log.ts";
+import { backoffMs, DAY_MS, MINUTE_MS, sleep, withDeadline } from "../../protocol/time.ts";
+import type { Dispatch, SessionPorts } from "../ports.ts";
+import type { Call } from "../store/call-log.ts";
+import type { StoreSlice } from "../store/store.ts";
+import { ACTION_PATIENCE_MS, OBJECT_CALL_MS, RETRY_MS } from "../timing.ts";
 import type { Reply } from "./reply.ts";
+import type { Results } from "./results.ts";
 
-/** The model is told that the outcome is still to come, rather than leave the caller in silence. */
-const PATIENCE_MS = 6000;
-const LEDGER_TIMEOUT_MS = WAITING_CALL_MS + 5000;
-const WITHDRAWAL_TIMEOUT_MS = 3000;
+const MAX_CONFIRM_RETRIES = 8;
 /** An outcome is expected in moments, so these are not worth the model's breath. */
 const IN_FLIGHT: readonly ActionStatus[] = ["waiting", "running", "unknown"];
+
+interface Needs {
+  store: StoreSlice;
+  dispatch: Dispatch;
+  results: Results;
+  ledger: SessionPorts["ledger"];
+}
 
 interface Request {
   call: Call;
@@ -41,12 +48,12 @@ interface Request {
 }
 
 export class Actions {
-  readonly #parts: Parts;
+  readonly #needs: Needs;
   readonly #requests = new Set<Request>();
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
-    for (const call of parts.store.calls.open("action")) {
+  constructor(needs: Needs) {
+    this.#needs = needs;
+    for (const call of needs.store.calls.open("action")) {
       if (call.address) this.#track(call, call.address);
     }
   }
@@ -72,24 +79,20 @@ export class Actions {
     return this.open.findLast(awaitsCaller)?.receipt?.approval?.id;
   }
 
-  start(action: Action, input: unknown, call: Call, reply: Reply): void {
-    const { store, turns } = this.#parts;
+  /** Runs the app's code that names the action's object, which may throw. The result starts it. */
+  prepare(action: Action, input: unknown, call: Call, reply: Reply): () => void {
+    const { store } = this.#needs;
     const address = actionAddress(action, input, store.principal);
-    call.address = address;
-    call.fingerprint = fingerprint(action, input);
-    const request = this.#track(call, address);
-    request.reply = reply;
-    reply.onCancel = () => {
-      this.#withdraw(request, "cancelled");
-      store.commit();
+    Object.assign(call, { fingerprint: fingerprint(action, input), address });
+    return () => {
+      const request = this.#track(call, address);
+      request.reply = reply;
+      reply.onCancel = () => this.#withdraw(request, "cancelled");
+      const { turn, callId, name, args } = call;
+      store.stage({ type: "action.requested", turn, callId, name, args });
+      store.calls.stage(call);
+      this.#follow(request);
     };
-
-    const { turn, callId, name, args } = call;
-    turns.stageQuestion();
-    store.stage({ type: "action.requested", turn, callId, name, args });
-    store.calls.stage(call);
-    store.commit();
-    this.#follow(request);
   }
 
   /** Takes up the waiting calls that a crash or parking has ended. */
@@ -107,7 +110,8 @@ export class Actions {
   }
 
   confirm(approvalId: string, approved: boolean): void {
-    const { store, ports, clock, random, spawn } = this.#parts;
+    const { store, dispatch } = this.#needs;
+    const { clock, random } = dispatch;
     const request = [...this.#requests].find(
       ({ call }) => awaitsCaller(call) && call.receipt?.approval?.id === approvalId,
     );
@@ -115,21 +119,22 @@ export class Actions {
     if (!request) return;
     const { sessionId, userId } = store.principal;
     const decision = { sessionId, callId: request.call.callId, userId, approvalId, approved };
-    spawn(async () => {
+    dispatch.spawn(async () => {
       for (let retry = 0; store.open && awaitsCaller(request.call); retry++) {
         try {
-          const ledger = ports.ledger(request.address);
-          return await withDeadline(clock, WITHDRAWAL_TIMEOUT_MS, ledger.confirm(decision));
+          const ledger = this.#needs.ledger(request.address);
+          return await withDeadline(clock, OBJECT_CALL_MS, ledger.confirm(decision));
         } catch (error) {
-          if (retry >= 8) return store.stage({ type: "error", ...errorBody(error) });
-          await sleep(clock, backoffMs(random, retry, 100, 5000));
+          if (retry >= MAX_CONFIRM_RETRIES) {
+            return dispatch.step(() => store.stage({ type: "error", ...errorBody(error) }));
+          }
+          await sleep(clock, backoffMs(random, retry, ...RETRY_MS));
         }
       }
     });
   }
 
-  review(): void {
-    const now = this.#parts.clock.now();
+  tick(now: number): void {
     for (const request of this.#requests) {
       if (now >= (request.impatientAt ?? Infinity)) this.#tell(request);
     }
@@ -138,7 +143,8 @@ export class Actions {
   #track(call: Call, address: LedgerAddress): Request {
     const topic = `${ledgerName(address)} ${call.fingerprint}`;
     const request: Request = { call, address, topic };
-    if (isInFlight(call)) request.impatientAt = this.#parts.clock.now() + PATIENCE_MS;
+    if (isInFlight(call))
+      request.impatientAt = this.#needs.dispatch.clock.now() + ACTION_PATIENCE_MS;
     this.#requests.add(request);
     return request;
   }
@@ -146,44 +152,51 @@ export class Actions {
   #withdraw(request: Request, cause: "cancelled" | "closing"): void {
     request.call.withdrawing ??= cause;
     delete request.impatientAt;
-    this.#parts.store.calls.stage(request.call);
+    this.#needs.store.calls.stage(request.call);
+    this.#needs.store.flush();
     this.#follow(request);
   }
 
   /** It ends with the request, or with the session, whose budget bounds it. */
   #follow(request: Request): void {
-    const { clock, random, spawn, log } = this.#parts;
+    const { store, dispatch } = this.#needs;
+    const { clock, random, log } = dispatch;
     const follower = (request.follower = {});
-    spawn(async () => {
+    const follow = async () => {
       for (let failures = 0; request.follower === follower;) {
         const receipt = await this.#ask(request).catch((error: unknown) => {
           if (failures === 3) log("ledger_unreachable", { ...errorBody(error) });
         });
         if (request.follower !== follower) return;
-        if (receipt) this.#receive(request, receipt);
-        else await sleep(clock, backoffMs(random, failures, 50, 10_000));
+        if (receipt) dispatch.step(() => this.#receive(request, receipt));
+        else await sleep(clock, backoffMs(random, failures, ...RETRY_MS));
         failures = receipt ? 0 : failures + 1;
       }
-    });
+    };
+    store.afterCommit(() => dispatch.spawn(follow));
   }
 
   async #ask({ call, address }: Request): Promise<Receipt> {
-    const { ports, clock } = this.#parts;
-    const ledger = ports.ledger(address);
+    const { clock } = this.#needs.dispatch;
+    const ledger = this.#needs.ledger(address);
     const grant = this.#grant(call);
     if (call.withdrawing) {
       const { sessionId, callId, tool, expiresAt } = grant;
       const withdrawal = { address, sessionId, callId, action: tool, grantExpiresAt: expiresAt };
       const answer = ledger.withdraw({ ...withdrawal, cause: call.withdrawing });
-      return withDeadline(clock, WITHDRAWAL_TIMEOUT_MS, answer);
+      return withDeadline(clock, OBJECT_CALL_MS, answer);
     }
     const { receipt, request: args = {} } = call;
     const seen = receipt && { status: receipt.status, approvalId: receipt.approval?.id };
-    return withDeadline(clock, LEDGER_TIMEOUT_MS, ledger.request({ address, grant, args, seen }));
+    return withDeadline(
+      clock,
+      WAITING_CALL_MS + OBJECT_CALL_MS,
+      ledger.request({ address, grant, args, seen }),
+    );
   }
 
   #grant(call: Call): Grant {
-    const { store, clock, budget } = this.#parts;
+    const { store, dispatch } = this.#needs;
     return {
       ...store.principal,
       callId: call.callId,
@@ -191,13 +204,15 @@ export class Actions {
       tool: call.name,
       fingerprint: call.fingerprint ?? "",
       policyVersion: store.origin.policy.version,
-      expiresAt: clock.now() + GRANT_LIFETIME_MS,
-      sessionEndsBy: budget.latestEnd + 5 * MINUTE_MS,
+      expiresAt: dispatch.clock.now() + GRANT_LIFETIME_MS,
+      // No budget runs for longer than a day.
+      sessionEndsBy: store.origin.createdAt + DAY_MS + 5 * MINUTE_MS,
     };
   }
 
   #receive(request: Request, received: Receipt): void {
-    const { store, redaction, clock } = this.#parts;
+    const { store, dispatch } = this.#needs;
+    const { redaction } = store;
     const { call } = request;
     const before = call.receipt;
     const withdrawalAnswered = call.withdrawing !== undefined;
@@ -212,7 +227,7 @@ export class Actions {
       ...(reason !== undefined && { reason: redaction.text(reason) }),
       ...(result !== undefined && { result: redaction.result(result) }),
     };
-    Object.assign(call, { receipt, receiptAt: clock.now() });
+    Object.assign(call, { receipt, receiptAt: dispatch.clock.now() });
     delete call.withdrawing;
     if (!isOpen(receipt.status)) {
       call.status = receipt.status === "succeeded" ? "succeeded" : "failed";
@@ -224,12 +239,11 @@ export class Actions {
     const { turn, callId, startedAt } = call;
     if (news) store.stage({ type: "receipt", turn, callId, receipt, startedAt });
     store.calls.stage(call);
-    store.commit();
-    this.#parts.review();
+    store.flush();
   }
 
   #tell(request: Request): void {
-    const { calls, store } = this.#parts;
+    const { results, store } = this.#needs;
     const { call, reply, topic } = request;
     delete request.impatientAt;
     // A repeat of the call speaks for it, so that the caller hears the outcome once.
@@ -238,7 +252,7 @@ export class Actions {
     );
     if (!store.open || (repeated && !reply?.owed)) return;
     const scheduling = call.receipt?.status === "withdrawn" ? "SILENT" : undefined;
-    calls.report(call, reply, { topic, scheduling });
+    results.report(call, reply, { topic, scheduling });
   }
 }
 

@@ -1,10 +1,26 @@
 /** The tools that Holdline gives an agent. Each acts on the session itself, and answers at once. */
+import type { Agent, AnyTool } from "../../define/types.ts";
 import { HoldlineError } from "../../protocol/errors.ts";
 import type { JsonObject } from "../../protocol/ports.ts";
-import type { Parts } from "../parts.ts";
-import type { Call } from "./call-log.ts";
+import type { AgentSettings } from "../ports.ts";
+import type { Call } from "../store/call-log.ts";
+import type { StoreSlice } from "../store/store.ts";
 import { recall } from "./recall.ts";
-import type { Reply } from "./reply.ts";
+import type { Replies, Reply } from "./reply.ts";
+import type { Results } from "./results.ts";
+import type { Streams } from "./streams.ts";
+
+interface Needs {
+  store: StoreSlice;
+  agent: AgentSettings & { tools: AnyTool[]; handoffTargets: Agent[] };
+  replies: Replies;
+  results: Results;
+  streams: Streams;
+  /** `status` says whether the call still waits for others of its turn, or has been cancelled. */
+  handOff: (to: string, status: () => "waiting" | "ready" | "cancelled") => void;
+  requestHuman: (reason: string) => void;
+  endCall: () => void;
+}
 
 export interface BuiltIn {
   kind: "built-in";
@@ -34,7 +50,7 @@ function builtIn(
   };
 }
 
-function transferToAgent({ agent, handoff }: Parts): BuiltIn {
+function transferToAgent({ agent, replies, handOff }: Needs): BuiltIn {
   const targets = agent.handoffTargets;
   const list = targets.map(({ name, description }) =>
     description ? `${name} (${description})` : name,
@@ -43,47 +59,53 @@ function transferToAgent({ agent, handoff }: Parts): BuiltIn {
     "transfer_to_agent",
     `Pass the call to an agent that is better placed to help: ${list.join("; ")}.`,
     ["agent_name", { enum: targets.map(({ name }) => name) }],
-    (name, _, reply) => handoff.request(name, reply),
+    (name, _, reply) =>
+      handOff(name, () => {
+        if (!reply.owed) return "cancelled";
+        return replies.owed.some((other) => other !== reply && other.blocking)
+          ? "waiting"
+          : "ready";
+      }),
   );
 }
 
-function stopStreaming({ streams, calls }: Parts): BuiltIn {
+function stopStreaming({ streams, results }: Needs): BuiltIn {
   return builtIn(
     "stop_streaming",
     "Stop a streaming tool that is running.",
     ["function_name", { description: "The name of the tool." }],
     (name, call, reply) => {
       const stopped = streams.stop((stream) => stream.name === name);
-      calls.finish(call, reply, { result: { status: stopped > 0 ? "stopped" : "not running" } });
+      results.finish(call, reply, { result: { status: stopped > 0 ? "stopped" : "not running" } });
     },
   );
 }
 
-function recallWords({ store, calls }: Parts): BuiltIn {
+function recallWords({ store, results }: Needs): BuiltIn {
   return builtIn(
     "recall",
     "Search this call for the exact words that were said earlier, when you no longer have them.",
     ["query", { description: "A few words that were probably used, in the caller's language." }],
     (query, call, reply) => {
-      calls.finish(call, reply, { result: { matches: recall(store.journal, query) } });
+      results.finish(call, reply, { result: { matches: recall(store.journal, query) } });
     },
   );
 }
 
-function requestHuman({ takeover, calls, agent }: Parts): BuiltIn {
+function askForHuman({ requestHuman, results }: Needs): BuiltIn {
   return builtIn(
     "request_human",
     "Ask a person to take over, when the caller wants one or you cannot help.",
     ["reason", { description: "What the person needs to know." }],
     (reason, call, reply) => {
       const note = "A person has been asked for. Tell the caller so.";
-      calls.finish(call, reply, { result: { status: "requested", note } });
-      takeover.request(reason, agent.name);
+      results.finish(call, reply, { result: { status: "requested", note } });
+      requestHuman(reason);
     },
   );
 }
 
-function endCall({ closing, calls, store }: Parts): BuiltIn {
+function hangUp({ endCall, results, store }: Needs): BuiltIn {
   return {
     kind: "built-in",
     name: "end_call",
@@ -94,19 +116,21 @@ function endCall({ closing, calls, store }: Parts): BuiltIn {
         throw new HoldlineError("policy_denied", "The caller is waiting for a person. Stay on.");
       }
       const note = "Say goodbye now, unless you already have.";
-      calls.finish(call, reply, { result: { status: "ending", note } });
-      closing.afterGoodbye({ reason: "agent" });
+      results.finish(call, reply, { result: { status: "ending", note } });
+      endCall();
     },
   };
 }
 
-export function builtInsOf(parts: Parts, hasStreams: boolean): BuiltIn[] {
-  const { handoffTargets, config } = parts.agent;
+/** The agent's own tools, and then the built-in ones that apply. */
+export function offeredTools(needs: Needs): (AnyTool | BuiltIn)[] {
+  const { tools, handoffTargets, config } = needs.agent;
   return [
-    ...(handoffTargets.length > 0 ? [transferToAgent(parts)] : []),
-    ...(hasStreams ? [stopStreaming(parts)] : []),
-    ...(config.recall ? [recallWords(parts)] : []),
-    ...(config.humanTakeover ? [requestHuman(parts)] : []),
-    endCall(parts),
+    ...tools,
+    ...(handoffTargets.length > 0 ? [transferToAgent(needs)] : []),
+    ...(tools.some(({ kind }) => kind === "stream") ? [stopStreaming(needs)] : []),
+    ...(config.recall ? [recallWords(needs)] : []),
+    ...(config.humanTakeover ? [askForHuman(needs)] : []),
+    hangUp(needs),
   ];
 }

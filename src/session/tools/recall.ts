@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../protocol/ports.ts";
-import type { Journal } from "../journal.ts";
+import type { Journal } from "../store/journal.ts";
 
 const MAX_MATCHES = 8;
 const MAX_TERMS = 16;

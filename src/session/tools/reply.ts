@@ -38,3 +38,25 @@ export class Reply {
     this.#link = undefined;
   }
 }
+
+/** The replies that the current link is owed. */
+export class Replies {
+  #replies: Reply[] = [];
+
+  get owed(): Reply[] {
+    return this.#replies.filter(({ owed }) => owed);
+  }
+
+  /** True while the model is waiting for us. */
+  get anyBlocking(): boolean {
+    return this.#replies.some(({ owed, blocking }) => owed && blocking);
+  }
+
+  add(reply: Reply): void {
+    this.#replies = [...this.owed, reply];
+  }
+
+  expireAll(): void {
+    for (const reply of this.#replies.splice(0)) reply.expire();
+  }
+}

@@ -1,21 +1,28 @@
 import { parseInput, toJson } from "../../define/input.ts";
-import type { StreamContext, StreamingTool } from "../../define/types.ts";
+import type { AnyTool, StreamContext, StreamingTool } from "../../define/types.ts";
+import type { Signal } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { VideoFrame } from "../../protocol/model.ts";
 import type { Json } from "../../protocol/ports.ts";
 import { sleep } from "../../protocol/time.ts";
-import type { Parts } from "../parts.ts";
-import { streamUpdate } from "../prompts.ts";
-import type { Call } from "./call-log.ts";
+import type { Call } from "../store/call-log.ts";
+import { MODEL_UPDATE_MS, STREAM_UPDATE_MS } from "../timing.ts";
 import type { Reply } from "./reply.ts";
-import { ToolRun } from "./tool-run.ts";
+import type { Results } from "./results.ts";
+import { type RunNeeds, ToolRun } from "./tool-run.ts";
 import { LatestFrame } from "./video.ts";
 
-/** A generator that never waits would otherwise starve the audio. */
-const MIN_UPDATE_INTERVAL_MS = 50;
-/** Each update that the model is told stays in its context, and is billed on every later turn. */
-const MIN_MODEL_INTERVAL_MS = 1000;
+interface Needs extends RunNeeds {
+  results: Results;
+  agent: { tools: AnyTool[] };
+  pending: {
+    streamUpdate(topic: string, name: string, update: Json, mayReply: boolean): void;
+    drop(topic: string): void;
+  };
+  signal(signal: Signal): void;
+}
 
-interface Stream {
+interface Running {
   run: ToolRun;
   tool: StreamingTool;
   unsent?: Json;
@@ -24,121 +31,123 @@ interface Stream {
 
 /** Runs streaming tools. An open one is stored, and starts again when its session does. */
 export class Streams {
-  readonly video = new LatestFrame();
-  readonly #parts: Parts;
-  readonly #streams = new Set<Stream>();
-  /** Stored streams that are not running, because the session has crashed or parked. */
-  #suspended: Call[];
+  readonly #video = new LatestFrame();
+  readonly #needs: Needs;
+  /** Every open stream. It has no run while the session is parked, or after a crash. */
+  readonly #streams: Map<Call, Running | undefined>;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
-    this.#suspended = parts.store.calls.open("stream");
+  constructor(needs: Needs) {
+    this.#needs = needs;
+    this.#streams = new Map(needs.store.calls.open("stream").map((call) => [call, undefined]));
   }
 
   get open(): Call[] {
-    return [...this.#suspended, ...[...this.#streams].map(({ run }) => run.call)];
+    return [...this.#streams.keys()];
   }
 
   start(tool: StreamingTool, input: unknown, call: Call, reply: Reply): void {
-    const { calls, store, turns } = this.#parts;
+    const { results, store } = this.#needs;
     const request = JSON.stringify(call.request);
-    const running = this.open.find(
+    const same = this.open.find(
       (other) => other.name === call.name && JSON.stringify(other.request) === request,
     );
-    calls.report(running ?? call, reply);
-    if (running) return;
-    turns.stageQuestion();
-    calls.journal(call);
-    store.commit();
-    this.#run(tool, call, Promise.resolve(input));
+    results.report(same ?? call, reply);
+    if (same) return;
+    results.journal(call);
+    this.#streams.set(call, undefined);
+    store.afterCommit(() => this.#run(tool, call, async () => input));
   }
 
   resume(): void {
-    const { agent, calls } = this.#parts;
-    for (const call of this.#suspended.splice(0)) {
-      const tool = agent.offered(call.name);
-      if (tool?.kind === "stream") this.#run(tool, call, parseInput(tool, call.request ?? {}));
-      else calls.finish(call, undefined, { error: agent.whyNotOffered(call.name) });
+    for (const call of this.open) {
+      const tool = this.#find(call.name);
+      if (tool) this.#run(tool, call, () => parseInput(tool, call.request ?? {}));
     }
   }
 
   suspend(): void {
-    for (const { run } of this.#streams) {
-      this.#suspended.push({ ...run.call });
-      run.call.status = "cancelled";
-      run.stop();
+    for (const [call, running] of this.#streams) {
+      running?.run.stop();
+      this.#streams.set(call, undefined);
     }
-    this.#streams.clear();
-    this.video.clear();
+    this.#video.clear();
   }
 
   /** Stops the streams that `which` picks, and returns how many there were. */
   stop(which: (call: Call) => boolean = () => true): number {
-    const { calls, notes } = this.#parts;
     const stopped = this.open.filter(which);
     for (const call of stopped) {
-      call.status = "cancelled";
-      notes.drop(updateTopic(call));
-      calls.journal(call);
-    }
-    this.#suspended = this.#suspended.filter((call) => call.status === "open");
-    for (const stream of this.#streams) {
-      if (stream.run.call.status === "open") continue;
-      this.#streams.delete(stream);
-      stream.run.stop();
+      this.#streams.get(call)?.run.stop();
+      this.#end(call);
+      this.#needs.results.cancel(call);
     }
     return stopped.length;
   }
 
-  /** Passes each stream's newest update on to the model. */
-  review(): void {
-    const { notes, clock } = this.#parts;
-    for (const stream of this.#streams) {
-      const { unsent, run, tool } = stream;
-      if (unsent === undefined || clock.now() - stream.toldAt < MIN_MODEL_INTERVAL_MS) continue;
-      const text = streamUpdate(run.call.name, unsent);
-      notes.mention(updateTopic(run.call), text, tool.updates === "WHEN_IDLE");
-      stream.toldAt = clock.now();
-      delete stream.unsent;
+  /** Stops the streams of withdrawn tools, and passes each other's newest update on to the model. */
+  tick(now: number): void {
+    this.stop(({ name }) => !this.#find(name));
+    for (const [call, running] of this.#streams) {
+      if (running?.unsent === undefined || now - running.toldAt < MODEL_UPDATE_MS) continue;
+      const mayReply = running.tool.updates === "WHEN_IDLE";
+      this.#needs.pending.streamUpdate(updateTopic(call), call.name, running.unsent, mayReply);
+      running.toldAt = now;
+      delete running.unsent;
     }
   }
 
-  #run(tool: StreamingTool, call: Call, input: Promise<unknown>): void {
-    const { clock, calls, notes } = this.#parts;
+  see(frame: VideoFrame): void {
+    if (this.#streams.size > 0) this.#video.put(frame);
+  }
+
+  #find(name: string): StreamingTool | undefined {
+    const tool = this.#needs.agent.tools.find((one) => one.name === name);
+    return tool?.kind === "stream" ? tool : undefined;
+  }
+
+  #end(call: Call): void {
+    this.#streams.delete(call);
+    this.#needs.pending.drop(updateTopic(call));
+    if (this.#streams.size === 0) this.#video.clear();
+  }
+
+  #run(tool: StreamingTool, call: Call, input: () => Promise<unknown>): void {
+    if (!this.#streams.has(call) || this.#streams.get(call)) return;
+    const { dispatch, results } = this.#needs;
     // A restart does not extend the deadline.
-    const timeoutMs = Math.max(0, call.startedAt + tool.limits.timeoutMs - clock.now());
-    const run = new ToolRun(this.#parts, { ...tool, limits: { ...tool.limits, timeoutMs } }, call);
-    const stream: Stream = { run, tool, toldAt: 0 };
-    this.#streams.add(stream);
+    const timeoutMs = Math.max(0, call.startedAt + tool.limits.timeoutMs - dispatch.clock.now());
+    const run = new ToolRun(this.#needs, { ...tool.limits, timeoutMs }, call);
+    const running: Running = { run, tool, toldAt: 0 };
+    this.#streams.set(call, running);
     run.start(
-      async () => this.#pump(stream, await input),
+      async () => this.#pump(call, running, await input()),
       (outcome) => {
-        this.#streams.delete(stream);
-        notes.drop(updateTopic(call));
+        this.#end(call);
         const quiet = "result" in outcome && tool.updates === "SILENT";
-        calls.finish(call, undefined, outcome, quiet ? "SILENT" : undefined);
+        results.finish(call, undefined, outcome, quiet ? "SILENT" : undefined);
       },
     );
   }
 
-  async #pump(stream: Stream, input: unknown): Promise<Json> {
-    const { clock, audience } = this.#parts;
-    const { run, tool } = stream;
+  async #pump({ callId, name }: Call, running: Running, input: unknown): Promise<Json> {
+    const { dispatch } = this.#needs;
+    const { run, tool } = running;
     const { signal } = run.ctx;
-    const { callId, name } = run.call;
     const ctx: StreamContext = {
       ...run.ctx,
-      frames: () => this.video.frames(signal),
-      sleep: (ms) => sleep(clock, ms, signal),
+      frames: () => this.#video.frames(signal),
+      sleep: (ms) => sleep(dispatch.clock, ms, signal),
     };
     let lastUpdate: Json = null;
     for await (const value of tool.run(input, ctx)) {
       if (signal.aborted) break;
-      lastUpdate = toJson(value, LIMITS.journaledResultBytes);
-      stream.unsent = lastUpdate;
-      run.keepState();
-      audience.signal({ type: "tool.update", callId, name, update: lastUpdate });
-      await ctx.sleep(MIN_UPDATE_INTERVAL_MS);
+      const update = (lastUpdate = toJson(value, LIMITS.journaledResultBytes));
+      dispatch.step(() => {
+        running.unsent = update;
+        run.keepState();
+        this.#needs.signal({ type: "tool.update", callId, name, update });
+      });
+      await ctx.sleep(STREAM_UPDATE_MS);
     }
     return { status: "finished", lastUpdate };
   }

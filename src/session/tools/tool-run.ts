@@ -1,32 +1,38 @@
-import type { Callable, ToolContext } from "../../define/types.ts";
 import { toJson } from "../../define/input.ts";
-import { startWork, type Work } from "../../define/work.ts";
+import type { ToolContext, WorkLimits } from "../../define/types.ts";
+import { startWork, type Work, type WorkPorts } from "../../define/work.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Json, JsonObject } from "../../protocol/ports.ts";
 import { Timer } from "../../protocol/time.ts";
-import type { Parts } from "../parts.ts";
-import type { Call } from "./call-log.ts";
+import type { Dispatch } from "../ports.ts";
+import type { Call } from "../store/call-log.ts";
+import type { StoreSlice } from "../store/store.ts";
+import { ORPHAN_MS } from "../timing.ts";
+import type { Outcome } from "./results.ts";
 
-/** How long stopped code gets to return before it counts as an orphan. */
-const GRACE_MS = 1000;
+export interface RunNeeds {
+  store: StoreSlice<"appState">;
+  dispatch: Dispatch;
+  work: WorkPorts;
+  /** App code that has not returned yet, stopped or not. */
+  running: Set<ToolRun>;
+}
 
 /** One run of an app's read or stream. Once it has been stopped, nothing that it does has effect. */
 export class ToolRun {
-  readonly call: Call;
   readonly ctx: ToolContext;
-  readonly #parts: Parts;
+  readonly #needs: RunNeeds;
+  readonly #call: Call;
   readonly #work: Work;
   readonly #writes = new Map<string, Json | undefined>();
-  readonly #grace: Timer;
+  #stopped = false;
 
-  constructor(parts: Parts, tool: Callable, call: Call) {
-    const { clock, ports, store } = parts;
+  constructor(needs: RunNeeds, limits: WorkLimits, call: Call) {
     const { agent, name, callId } = call;
-    const request = { limits: tool.limits, principal: store.principal, agent, name, callId };
-    this.#parts = parts;
-    this.#work = startWork(clock, ports.work, request);
-    this.#grace = new Timer(clock);
-    this.call = call;
+    const request = { limits, principal: needs.store.principal, agent, name, callId };
+    this.#needs = needs;
+    this.#call = call;
+    this.#work = startWork(needs.dispatch.clock, needs.work, request);
     this.ctx = {
       ...this.#work.ctx,
       state: {
@@ -44,42 +50,42 @@ export class ToolRun {
    * Runs `body`, and calls `done` once: with its result, or with an error as soon as the deadline
    * passes. After `stop`, `done` is not called at all.
    */
-  start(body: () => Promise<Json>, done: (outcome: { result: Json } | { error: unknown }) => void) {
-    const { guard, spawn, running } = this.#parts;
+  start(body: () => Promise<Json>, done: (outcome: Outcome) => void): void {
+    const { dispatch, running } = this.#needs;
     const { signal } = this.ctx;
-    const onAbort = guard(() => {
-      if (this.call.status === "open") done({ error: signal.reason });
-      this.#grace.start(
-        GRACE_MS,
-        guard(() => this.#orphaned()),
-      );
-    });
+    const grace = new Timer(dispatch.clock);
+    const onAbort = () => {
+      grace.start(ORPHAN_MS, () => dispatch.step(() => this.#orphaned()));
+      if (!this.#stopped) dispatch.step(() => done({ error: signal.reason }));
+    };
     signal.addEventListener("abort", onAbort);
     running.add(this);
-    spawn(async () => {
+    dispatch.spawn(async () => {
       const outcome = await body().then(
         (result) => ({ result }),
         (error: unknown) => ({ error }),
       );
       const fenced = signal.aborted;
       signal.removeEventListener("abort", onAbort);
-      this.#grace.stop();
-      this.#work.stop();
-      running.delete(this);
-      if (fenced) return;
-      if ("result" in outcome) this.keepState();
-      done(outcome);
+      grace.stop();
+      this.stop();
+      dispatch.step(() => {
+        running.delete(this);
+        if (fenced) return;
+        if ("result" in outcome) this.keepState();
+        done(outcome);
+      });
     });
   }
 
-  /** Set the call's status first, or the stop is reported as its failure. */
   stop(): void {
+    this.#stopped = true;
     this.#work.stop();
   }
 
   keepState(): void {
     if (this.#writes.size === 0) return;
-    const { store } = this.#parts;
+    const { store } = this.#needs;
     const kept = [...this.#state()].filter(([, value]) => value !== undefined);
     store.record.appState = Object.fromEntries(kept) as JsonObject;
     store.touch();
@@ -87,15 +93,15 @@ export class ToolRun {
   }
 
   #state(): Map<string, Json | undefined> {
-    return new Map([...Object.entries(this.#parts.store.record.appState), ...this.#writes]);
+    return new Map([...Object.entries(this.#needs.store.record.appState), ...this.#writes]);
   }
 
   #orphaned(): void {
-    const { store, running } = this.#parts;
+    const { store, running } = this.#needs;
     running.delete(this);
-    this.call.orphan = true;
+    this.#call.orphan = true;
     store.record.counters.orphans += 1;
-    store.calls.stage(this.call);
+    store.calls.stage(this.#call);
     store.touch();
   }
 }

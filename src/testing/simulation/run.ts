@@ -1,7 +1,7 @@
 /** One run: callers talk through faults, the faults stop, and everything must then settle. */
 import type { RunConfig } from "../../protocol/run-config.ts";
 import { MINUTE_MS, SECOND_MS } from "../../protocol/time.ts";
-import { loadSession } from "../../session/store.ts";
+import { loadSession } from "../../session/store/store.ts";
 import { schemaVersion } from "../../storage/migrations.ts";
 import { callerWords, eventsOf } from "../evidence.ts";
 import { seededRandom } from "../virtual-clock.ts";

@@ -209,7 +209,13 @@ class CallJudge {
   #misplacement(trace: Trace): string | undefined {
     const { tag, text, turns, answers, startedAt } = trace;
     const turn = turns[0]!;
-    const earlier = this.traces.slice(0, this.traces.indexOf(trace));
+    // Between two people, the session can know only the order in which their words reached it.
+    const earlier = this.traces
+      .slice(0, this.traces.indexOf(trace))
+      .filter(
+        ({ role, tag }) =>
+          role === trace.role || this.#actor.delivered(role, startedAt).includes(tag),
+      );
     if (earlier.some((other) => (other.turns[0] ?? 0) > turn))
       return "is in an earlier turn than what was said before it";
     if (turns.length > 1) {
@@ -276,7 +282,7 @@ class CallJudge {
     if (room.kind === "clatter" || (room.audible && !this.#ranItsCourse)) holes.push(goneAt);
 
     for (const gap of this.#gaps) {
-      if (explained.has(gap)) continue;
+      if (explained.has(gap) || this.#couldBeSpeech(gap)) continue;
       const hole = holes.findIndex((at) => at <= gap.at);
       if (hole === -1) {
         yield `a gap of the kind ${gap.cause} has no loss behind it (#${gap.seq}, room: ${room.kind})`;
@@ -289,6 +295,22 @@ class CallJudge {
     const lost = this.traces.some(({ turns }) => turns.length === 0);
     if (asked && !lost && ![...explained].some(({ at }) => at <= asked.at))
       yield `the caller was asked to repeat, though nothing was lost (${asked.id}, room: ${room.kind})`;
+  }
+
+  /**
+   * A clatter beside a message or a prompt looks just like speech that was answered with it and
+   * never transcribed, until the model has shown that it would have reported speech.
+   */
+  #couldBeSpeech({ cause, at, turn }: Gap): boolean {
+    if (cause !== "untranscribed" || this.#actor.room.kind !== "clatter") return false;
+    const { voiceActivity, inputTranscripts } = this.#evidence.world.simulator.switches;
+    if (!voiceActivity && (inputTranscripts === "late" || inputTranscripts === "missing"))
+      return true;
+    const since = Math.max(0, ...this.#crashedAt.filter((moment) => moment <= at));
+    return !this.traces.some(
+      ({ spoken, startedAt, answers }) =>
+        spoken && startedAt > since && answers.some(({ event }) => event.turn < turn),
+    );
   }
 
   #inTakeover(moment: number): boolean {

@@ -25,7 +25,7 @@ import type { RunConfig } from "../../protocol/run-config.ts";
 import type { Span } from "../../protocol/tracing.ts";
 import type { SessionPorts } from "../../session/ports.ts";
 import { Session } from "../../session/session.ts";
-import { serveSocket } from "../../session/socket-caller.ts";
+import { serveSocket } from "../../session/callers/socket-caller.ts";
 import { type Script, Simulator, socketPair, type Switches } from "../../simulator/index.ts";
 import { createSealer, type Sealer } from "../../storage/sealing.ts";
 import { Crashed } from "../node-runtime.ts";

@@ -1,0 +1,118 @@
+import { findAgent, resolveConfig } from "../../define/config.ts";
+import type { Agent, AnyTool, App } from "../../define/types.ts";
+import { sessionInfo } from "../../define/work.ts";
+import { HoldlineError } from "../../protocol/errors.ts";
+import { allows, type Policy } from "../../protocol/policy.ts";
+import type { ResolvedConfig } from "../../protocol/run-config.ts";
+import type { AgentUpdate } from "../../protocol/session-api.ts";
+import type { StoreSlice } from "../store/store.ts";
+
+type AgentStore = StoreSlice<"agent" | "update" | "setupRevision" | "latestPolicy">;
+
+/** The agent that has the call, as its definition, the session and the policy shape it. */
+export class ActiveAgent {
+  readonly app: App;
+  readonly #store: AgentStore;
+  #resolved: { revision: number; config: ResolvedConfig } | undefined;
+
+  constructor(store: AgentStore, app: App) {
+    this.#store = store;
+    this.app = app;
+  }
+
+  get name(): string {
+    return this.#store.record.agent;
+  }
+
+  /** A deploy may have removed the agent. The session must still be able to close. */
+  get definition(): Agent {
+    return this.app.agents.find(({ name }) => name === this.name) ?? this.app.agents[0];
+  }
+
+  get policy(): Policy {
+    return this.#store.record.latestPolicy ?? this.#store.origin.policy;
+  }
+
+  get config(): ResolvedConfig {
+    const revision = this.#store.record.setupRevision;
+    if (this.#resolved?.revision !== revision) {
+      this.#resolved = { revision, config: this.configOf(this.definition) };
+    }
+    return this.#resolved.config;
+  }
+
+  get handoffTargets(): Agent[] {
+    const names = this.definition.handoffs.filter((name) => this.permits("agents", name));
+    return names.map((name) => findAgent(this.app, name));
+  }
+
+  get tools(): AnyTool[] {
+    const narrowed = this.#store.record.update.tools;
+    if (!this.permits("agents", this.name)) return [];
+    return this.definition.tools.filter(
+      ({ name }) => this.permits("tools", name) && (narrowed?.includes(name) ?? true),
+    );
+  }
+
+  configOf(agent: Agent): ResolvedConfig {
+    const { config, policy, platform } = this.#store.origin;
+    return resolveConfig(this.app, agent, config, policy, platform);
+  }
+
+  /** A session keeps a right only while its own policy and the tenant's latest both grant it. */
+  permits(list: "agents" | "tools", name: string): boolean {
+    return allows(this.#store.origin.policy, list, name) && allows(this.policy, list, name);
+  }
+
+  /** Throws for a tool that the agent has, and may not use in this call. */
+  checkTool(name: string): void {
+    const named = (tool: AnyTool) => tool.name === name;
+    if (!this.definition.tools.some(named) || this.tools.some(named)) return;
+    throw new HoldlineError("policy_denied", `${name} is not allowed in this call.`);
+  }
+
+  instruction(): string {
+    const { record, principal } = this.#store;
+    const own = record.update.instruction ?? findAgent(this.app, this.name).instruction;
+    if (typeof own === "string") return own;
+    try {
+      return own({ ...sessionInfo(principal, this.name), state: structuredClone(record.appState) });
+    } catch (cause) {
+      const message = `Agent "${this.name}": its instruction function threw.`;
+      throw new HoldlineError("invalid_definition", message, { cause });
+    }
+  }
+
+  update(update: AgentUpdate, by: string): void {
+    const { record } = this.#store;
+    const unknown = update.tools?.find(
+      (name) => !this.definition.tools.some((tool) => tool.name === name),
+    );
+    if (unknown !== undefined) {
+      throw new HoldlineError("invalid_request", `Agent "${this.name}" has no tool "${unknown}".`);
+    }
+    const { instruction = record.update.instruction, tools = record.update.tools } = update;
+    record.update = { instruction, tools };
+    this.#store.stage({ type: "agent.updated", by });
+    this.setupChanged();
+  }
+
+  switchTo(name: string): void {
+    Object.assign(this.#store.record, { agent: name, update: {} });
+    this.setupChanged();
+  }
+
+  followPolicy(policy: Policy): void {
+    if (policy.version <= this.policy.version) return;
+    const names = () => JSON.stringify([this.tools, this.handoffTargets], ["name"]);
+    const before = names();
+    this.#store.record.latestPolicy = policy;
+    if (names() !== before) this.setupChanged();
+  }
+
+  /** The link is replaced at its next quiet point. */
+  setupChanged(): void {
+    this.#store.record.setupRevision += 1;
+    this.#store.touch();
+  }
+}

@@ -1,0 +1,307 @@
+/** Builds the parts of one session, gives each what it needs, and lists the rules in their order. */
+import type { SessionEvent } from "../protocol/events.ts";
+import type { Runtime } from "../protocol/ports.ts";
+import type { Deadlines } from "../storage/deadlines.ts";
+import type { Outbox } from "../storage/outbox.ts";
+import { ActiveAgent } from "./agent/active-agent.ts";
+import { Budget } from "./agent/budget.ts";
+import { Handoff } from "./agent/handoff.ts";
+import { Verification } from "./agent/verification.ts";
+import { SessionInput } from "./callers/caller-input.ts";
+import { Playback } from "./callers/playback.ts";
+import { Presence } from "./callers/presence.ts";
+import { Recording } from "./callers/recording.ts";
+import { Subscribers } from "./callers/subscribers.ts";
+import { TakeoverTranscriber } from "./callers/takeover-transcriber.ts";
+import { Takeover } from "./callers/takeover.ts";
+import { Closing } from "./closing.ts";
+import { PendingMessages } from "./context/pending-messages.ts";
+import * as prompts from "./context/prompts.ts";
+import { Conversation } from "./conversation.ts";
+import { Dispatcher } from "./dispatch.ts";
+import { ReplayBuffer } from "./input/replay-buffer.ts";
+import { teardownWith } from "./lifecycle.ts";
+import { Checkpoints } from "./link/checkpoints.ts";
+import { Connection } from "./link/connection.ts";
+import { SessionLease } from "./link/lease.ts";
+import type { SessionPorts } from "./ports.ts";
+import { keepAlarms } from "./store/alarms.ts";
+import type { OutboxMessage } from "./store/outbox-messages.ts";
+import { postReports } from "./store/reports.ts";
+import { Store, type StoredSession } from "./store/store.ts";
+import { CATCH_UP_TICK_MS, TICK_MS } from "./timing.ts";
+import { Actions } from "./tools/actions.ts";
+import { offeredTools } from "./tools/built-ins.ts";
+import { ToolDispatcher } from "./tools/dispatcher.ts";
+import { Reads } from "./tools/reads.ts";
+import { Replies } from "./tools/reply.ts";
+import { Results } from "./tools/results.ts";
+import { Streams } from "./tools/streams.ts";
+import type { ToolRun } from "./tools/tool-run.ts";
+import { Turns } from "./turns/turns.ts";
+
+/** What a session has from its object, and keeps when its own data has been deleted. */
+export interface Environment {
+  runtime: Runtime;
+  ports: SessionPorts;
+  deadlines: Deadlines;
+  outbox: Outbox<OutboxMessage>;
+  onEvents(): void;
+}
+
+export type Assembly = ReturnType<typeof assemble>;
+
+export function assemble(environment: Environment, stored: StoredSession) {
+  const { runtime, ports, deadlines, outbox } = environment;
+  const { clock } = runtime;
+  const { app, work } = ports;
+  const store = new Store(runtime, outbox, app, stored);
+  const { record, origin } = store;
+  const dispatch = new Dispatcher(runtime, store, {
+    tick,
+    nextTickMs,
+    atPause: () => conversation.atPause,
+    committing,
+    committed(events: SessionEvent[]) {
+      subscribers.committed(events);
+      environment.onEvents();
+    },
+    failed() {
+      subscribers.remove("caller");
+      subscribers.remove("operator");
+      ports.restart();
+    },
+  });
+
+  const agent = new ActiveAgent(store, app);
+  const budget = new Budget(store, agent);
+  const input = new ReplayBuffer(record.input.committed, agent.config.options);
+  const turns = new Turns(store, input, clock);
+  const pending = new PendingMessages(store, clock);
+  const recording = new Recording(store, agent, ports.recordings);
+  const subscribers: Subscribers = new Subscribers({
+    store,
+    input,
+    liveSignals: () => [...turns.captions, ...playback.signals],
+  });
+  const playback: Playback = new Playback(store, subscribers, recording);
+  const signal = subscribers.signal.bind(subscribers);
+  const takeTurnNumber = () => turns.takeNumber();
+
+  const teardown = teardownWith({
+    answers: () => conversation.stopAnswers(),
+    playback: () => playback.stop(record.turn - 1),
+    unansweredInput: () => turns.closeLastTurn(),
+    takeover: () => takeover.end(),
+    link: () => link.close(),
+    reads: () => reads.cancelAll(),
+    streams: () => streams.stop(),
+    streamsForNow: () => streams.suspend(),
+    actions: () => actions.withdrawAll(),
+    actionsForNow: () => actions.suspend(),
+    pendingMessages: () => pending.dropAll(),
+    checkpoint: () => checkpoints.forget(),
+    lease: () => lease.release(),
+  });
+
+  const checkpoints = new Checkpoints(store, ports.sealer);
+  const admission = () => ports.admission(origin.route);
+  const lease = new SessionLease({ store, dispatch, agent, admission });
+  const link: Connection = new Connection({
+    store,
+    dispatch,
+    agent,
+    lease,
+    checkpoints,
+    models: () => ports.models(origin.route),
+    consumer: listener,
+    inputRefused: () => conversation.inputRefused(),
+    gaveUp: (error) => takeover.modelLost(error),
+  });
+
+  const running = new Set<ToolRun>();
+  const runNeeds = { store, dispatch, work, running };
+  const replies = new Replies();
+  const results: Results = new Results({
+    store,
+    pending,
+    responseOf: prompts.responseOf,
+    responded: () => conversation.responded(),
+  });
+  const reads = new Reads(runNeeds, results);
+  const streams = new Streams({ ...runNeeds, agent, results, pending, signal });
+  const actions = new Actions({ store, dispatch, results, ledger: (at) => ports.ledger(at) });
+  const builtIns = {
+    store,
+    agent,
+    replies,
+    results,
+    streams,
+    handOff: (...request: Parameters<Handoff["request"]>): void => handoff.request(...request),
+    requestHuman: (reason: string): void => takeover.request(reason, agent.name),
+    endCall: (): void => closing.afterGoodbye({ reason: "agent" }),
+  };
+  const tools: ToolDispatcher = new ToolDispatcher({
+    store,
+    dispatch,
+    replies,
+    results,
+    reads,
+    streams,
+    actions,
+    signal,
+    offered: () => offeredTools(builtIns),
+    checkAllowed(name) {
+      closing.checkToolCall();
+      budget.checkToolCall();
+      agent.checkTool(name);
+    },
+    workBegins: () => conversation.workBegins(),
+  });
+
+  const verification = new Verification({
+    store,
+    dispatch,
+    agent,
+    work,
+    tellModel: (...result) =>
+      pending.add({ topic: "verification", text: prompts.verification(...result) }),
+  });
+  const conversation: Conversation = new Conversation({
+    store,
+    clock,
+    agent,
+    input,
+    turns,
+    pending,
+    checkpoints,
+    connection: link,
+    tools,
+    replies,
+    playback,
+    signal,
+    instruction: () =>
+      prompts.instruction(agent.instruction(), origin.channel, verification.pending?.asksFor),
+    charge: (charge) => budget.charge(charge),
+    answered() {
+      handoff.answered();
+      record.restarts.count = 0;
+    },
+  });
+  const yieldTurn = (keepAnswer: boolean) => conversation.yieldTurn(keepAnswer);
+  const handoff: Handoff = new Handoff({ store, agent, link, teardown, yieldTurn });
+  const closing: Closing = new Closing({
+    store,
+    dispatch,
+    agent,
+    link,
+    conversation,
+    listener,
+    actions,
+    recording,
+    teardown,
+    running,
+  });
+
+  const transcriber = new TakeoverTranscriber({
+    store,
+    clock,
+    agent,
+    instruction: prompts.TRANSCRIBE_ONLY,
+    nextTurn: takeTurnNumber,
+    charge: (usage) =>
+      budget.charge({ turn: record.turn, model: link.model, usage, startedAt: clock.now() }),
+  });
+  const callers = { store, dispatch, agent, input, subscribers, recording, link, teardown };
+  const takeover: Takeover = new Takeover({
+    ...callers,
+    transcriber,
+    closing,
+    takeTurnNumber,
+    agentResumes: (why) => pending.takeoverEnded(why),
+    wake: () => presence.wake(),
+  });
+  const inputNeeds = { playback, takeover, conversation, actions, verification, closing };
+  const presence: Presence = new Presence({
+    ...callers,
+    conversation,
+    activity,
+    resumeWork() {
+      actions.resume();
+      streams.resume();
+    },
+    inputOf: (caller) => new SessionInput({ ...callers, ...inputNeeds, streams, presence }, caller),
+  });
+
+  function listener(): Conversation | TakeoverTranscriber {
+    return takeover.active ? transcriber : conversation;
+  }
+
+  function activity() {
+    const { answered } = turns.state;
+    if (answered.length > 0 || reads.open.length > 0 || actions.inFlight) return "busy";
+    const quiet = conversation.quietMs !== undefined && input.after().length === 0;
+    return quiet && tools.open.length === 0 ? "idle" : "waiting";
+  }
+
+  function enforceBudget(now: number): void {
+    const error = budget.check(now, turns.running !== undefined);
+    if (!error) return;
+    teardown("budget");
+    pending.add({ topic: "goodbye", text: prompts.GOODBYE });
+    conversation.interject();
+    closing.afterGoodbye({ reason: "budget", error });
+  }
+
+  const rules = [
+    handoff,
+    actions,
+    streams,
+    takeover,
+    conversation,
+    { tick: enforceBudget },
+    link,
+    presence,
+  ];
+
+  function tick(now: number): void {
+    for (const rule of rules) if (store.open) rule.tick(now);
+    closing.tick(now);
+    subscribers.tick(lease.position);
+  }
+
+  function nextTickMs(): number | undefined {
+    const asleep = (record.state === "parked" || record.state === "closed") && !link.wanted;
+    if (asleep && subscribers.empty && running.size === 0) return undefined;
+    return subscribers.catchingUp ? CATCH_UP_TICK_MS : TICK_MS;
+  }
+
+  function committing(now: number): void {
+    input.store(record.input);
+    recording.committing();
+    postReports(store, now, ports.exportSpans !== undefined);
+    keepAlarms(deadlines, record, { endsAt: budget.endsAt, policy: agent.policy }, now);
+  }
+
+  return {
+    dispatch,
+    store,
+    agent,
+    budget,
+    input,
+    turns,
+    pending,
+    checkpoints,
+    lease,
+    link,
+    conversation,
+    tools,
+    actions,
+    handoff,
+    closing,
+    subscribers,
+    takeover,
+    transcriber,
+    presence,
+  };
+}

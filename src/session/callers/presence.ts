@@ -1,0 +1,157 @@
+/**
+ * A call costs money only while somebody is on it. This file starts the session when a caller
+ * comes, parks it when the caller is gone or long silent, and says when nobody has returned.
+ */
+import type { Caller, CallerInput } from "../../protocol/caller.ts";
+import type { Hello } from "../../protocol/frames.ts";
+import { SECOND_MS } from "../../protocol/time.ts";
+import type { ReplayBuffer } from "../input/replay-buffer.ts";
+import type { Teardown } from "../lifecycle.ts";
+import type { AgentSettings, Dispatch, LinkControl } from "../ports.ts";
+import type { StoreSlice } from "../store/store.ts";
+import { BUSY_LINGER_MS, LINGER_MS } from "../timing.ts";
+import type { Recording } from "./recording.ts";
+import type { Subscribers } from "./subscribers.ts";
+
+interface Needs {
+  store: StoreSlice<"abandonAt">;
+  dispatch: Dispatch;
+  agent: AgentSettings;
+  input: ReplayBuffer;
+  subscribers: Subscribers;
+  recording: Recording;
+  link: LinkControl;
+  teardown: Teardown;
+  conversation: { endSpeech(): void; inputLost(cause: "not_replayable"): void };
+  /** `idle`: nothing is being said or done. `busy`: an answer or a result is moments away. */
+  activity(): "idle" | "waiting" | "busy";
+  resumeWork(): void;
+  inputOf(caller: Caller): CallerInput;
+}
+
+export class Presence {
+  readonly #needs: Needs;
+  /** When the call last had a caller, or last had anything going on. */
+  #activeAt: number;
+  #restarted = false;
+
+  constructor(needs: Needs) {
+    this.#needs = needs;
+    this.#activeAt = needs.dispatch.clock.now();
+  }
+
+  /** The session has just been created. Its link is dialled while the caller is still connecting. */
+  expectCaller(): void {
+    this.#abandonAfter("parkedSeconds");
+  }
+
+  /** This instance has replaced one that died with the call open. */
+  restarted(): void {
+    const { store } = this.#needs;
+    const { state, abandonAt } = store.record;
+    this.#restarted = state === "live" || state === "recovering";
+    if (abandonAt === undefined) {
+      store.record.input.unconfirmed = true;
+      this.#abandonAfter("callerGoneSeconds");
+    }
+    if (this.#restarted) store.enter("recovering");
+  }
+
+  joined(caller: Caller, { cursor, stream }: Hello): void {
+    const { store, dispatch, subscribers, input } = this.#needs;
+    const { record } = store;
+    subscribers.supersede("caller");
+    const newStream = stream !== record.input.stream;
+    const late = newStream && !store.open;
+    if (store.open) {
+      if (newStream) this.#beginStream(stream, caller);
+      delete record.abandonAt;
+      this.#activeAt = dispatch.clock.now();
+      store.stage({ type: "caller", status: "joined", kind: caller.kind });
+    }
+    store.afterCommit(() => {
+      const welcome = {
+        ...(late ? { received: 0, committed: 0 } : subscribers.marks),
+        sessionId: store.principal.sessionId,
+        state: record.state,
+        agent: record.agent,
+        newStream,
+        manualActivity: input.manual,
+      };
+      caller.welcome(welcome, this.#needs.inputOf(caller));
+      subscribers.add("caller", caller, cursor);
+      if (store.open) this.wake();
+    });
+  }
+
+  left(caller: Caller): void {
+    const { store, dispatch, subscribers } = this.#needs;
+    subscribers.remove("caller");
+    if (!store.open) return;
+    this.#activeAt = dispatch.clock.now();
+    this.#abandonAfter("callerGoneSeconds");
+    store.stage({ type: "caller", status: "left", kind: caller.kind });
+    store.flush();
+  }
+
+  wake(): void {
+    const { store, link } = this.#needs;
+    const { state, counters, takeover } = store.record;
+    this.#needs.resumeWork();
+    // No model could be had, and a person has been asked for.
+    if (takeover?.failure) return;
+    const waking = state === "parked" && counters.connections > 0;
+    link.open(this.#restarted ? "restart" : waking ? "wake" : "start");
+    this.#restarted = false;
+  }
+
+  tick(now: number): void {
+    const { store, agent, subscribers } = this.#needs;
+    const { state, takeover, farewell } = store.record;
+    const { caller, operator } = subscribers;
+    if (state === "parked") return;
+    const activity = this.#needs.activity();
+    if (!caller) {
+      const lingerMs = activity === "busy" ? BUSY_LINGER_MS : LINGER_MS;
+      if (!operator && now - this.#activeAt >= lingerMs) this.#park();
+      return;
+    }
+    if (state !== "live" || activity !== "idle" || takeover || farewell) this.#activeAt = now;
+    const { parking, timeouts } = agent.config;
+    if (!parking || !caller.replays) return;
+    if (now - this.#activeAt < timeouts.parkAfterSeconds * SECOND_MS) return;
+    this.#abandonAfter("parkedSeconds");
+    this.#park();
+  }
+
+  #park(): void {
+    const { store, dispatch, subscribers, recording, teardown } = this.#needs;
+    teardown("parking");
+    this.#restarted = false;
+    store.enter("parked");
+    store.afterCommit(() => {
+      subscribers.dismiss({ reason: "parked" });
+      dispatch.spawn(() => recording.flush());
+    });
+  }
+
+  #beginStream(stream: string, caller: Caller): void {
+    const { input, store, conversation } = this.#needs;
+    const stored = store.record.input;
+    // A telephone cannot resend what was said while its stream was down. Nor can a new page resend
+    // what an earlier instance held for the old one.
+    const missing = !caller.replays || (stored.heldThrough ?? 0) > input.received;
+    if (stored.stream !== undefined && missing) conversation.inputLost("not_replayable");
+    conversation.endSpeech();
+    stored.stream = stream;
+    stored.base = input.received;
+    stored.orphanedThrough = input.after().at(-1)?.last ?? 0;
+    delete stored.heldThrough;
+    delete stored.unconfirmed;
+  }
+
+  #abandonAfter(timeout: "parkedSeconds" | "callerGoneSeconds"): void {
+    const { store, dispatch, agent } = this.#needs;
+    store.record.abandonAt = dispatch.clock.now() + agent.config.timeouts[timeout] * SECOND_MS;
+  }
+}

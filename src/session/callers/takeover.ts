@@ -1,0 +1,235 @@
+/**
+ * A person takes the call. While one is only asked for, the agent carries on. Once one has joined,
+ * the two people hear each other directly, and the model link only transcribes, so that the journal,
+ * and after it the agent, knows what they said.
+ */
+import { floatToPcm, INPUT_RATE, OUTPUT_RATE, pcmToFloat } from "../../audio/pcm.ts";
+import { Resampler } from "../../audio/resampler.ts";
+import type { Caller, CallerInput } from "../../protocol/caller.ts";
+import { type ErrorBody, HoldlineError } from "../../protocol/errors.ts";
+import type { Hello } from "../../protocol/frames.ts";
+import type { NumberedInput } from "../../protocol/model.ts";
+import { SECOND_MS } from "../../protocol/time.ts";
+import type { ReplayBuffer } from "../input/replay-buffer.ts";
+import type { Teardown } from "../lifecycle.ts";
+import type { AgentSettings, Dispatch, LinkControl } from "../ports.ts";
+import type { CloseCause } from "../store/record.ts";
+import type { StoreSlice } from "../store/store.ts";
+import { OPERATOR_GONE_MS, REACTION_MS } from "../timing.ts";
+import type { Recording } from "./recording.ts";
+import type { Subscribers } from "./subscribers.ts";
+import type { TakeoverTranscriber } from "./takeover-transcriber.ts";
+
+interface Needs {
+  store: StoreSlice<"takeover">;
+  dispatch: Dispatch;
+  agent: AgentSettings;
+  input: ReplayBuffer;
+  subscribers: Subscribers;
+  recording: Recording;
+  transcriber: TakeoverTranscriber;
+  link: LinkControl;
+  teardown: Teardown;
+  closing: { begin(cause: CloseCause): void; afterGoodbye(cause: CloseCause): void };
+  takeTurnNumber(): number;
+  /** The agent has the call again, and must be told why. */
+  agentResumes(why: "returned" | "expired"): void;
+  wake(): void;
+}
+
+/** Turns one person's voice into what the other's player takes. */
+function forPlayback(resampler: Resampler, pcm: Uint8Array): Uint8Array {
+  return floatToPcm(resampler.push(pcmToFloat(pcm)));
+}
+
+export class Takeover {
+  readonly #needs: Needs;
+  readonly #toOperator = new Resampler(INPUT_RATE, OUTPUT_RATE);
+  /** The operator has handed the call back, and their last words have until then to be transcribed. */
+  #leaving: { name: string; by: number } | undefined;
+
+  constructor(needs: Needs) {
+    this.#needs = needs;
+  }
+
+  get active(): boolean {
+    return this.#needs.store.record.takeover?.status === "active";
+  }
+
+  /** This instance has replaced one that died. */
+  restarted(): void {
+    const { store, dispatch, transcriber } = this.#needs;
+    const { takeover } = store.record;
+    if (takeover) takeover.expiresAt ??= dispatch.clock.now() + OPERATOR_GONE_MS;
+    if (this.active) transcriber.recordGap();
+  }
+
+  request(reason: string, by: string): void {
+    const { store, closing } = this.#needs;
+    if (store.record.takeover) return;
+    const why = store.redaction.text(reason).slice(0, 500);
+    if (this.#transferred(why, by)) return closing.afterGoodbye({ reason: "transferred" });
+    this.#open(why);
+    store.stage({ type: "takeover", status: "requested", by, reason: why });
+    store.flush();
+  }
+
+  /** No model can be had, or none in time. */
+  modelLost(error: ErrorBody): void {
+    const { store, agent, closing, transcriber } = this.#needs;
+    if (this.active) return transcriber.recordGap();
+    if (this.#transferred(error.message, "recovery")) {
+      return closing.begin({ reason: "transferred", error });
+    }
+    if (agent.config.humanTakeover) this.request(error.message, "recovery");
+    const { takeover, farewell } = store.record;
+    if (takeover) takeover.failure = error;
+    else closing.begin(farewell ?? { reason: "error", error });
+  }
+
+  joined(operator: Caller, { cursor }: Hello, name: string): void {
+    const { store, subscribers, transcriber } = this.#needs;
+    const { record } = store;
+    if (record.farewell) throw new HoldlineError("session_closed", "The call has ended.");
+    subscribers.supersede("operator");
+    if (!this.active) this.#begin(name);
+    delete record.takeover?.expiresAt;
+    this.#leaving = undefined;
+    transcriber.operatorName = name;
+    const turn = this.#needs.takeTurnNumber();
+    store.flush();
+    store.afterCommit(() => {
+      const { sessionId } = store.principal;
+      const marks = { received: 0, committed: 0, newStream: true, manualActivity: false };
+      const welcome = { ...marks, sessionId, state: record.state, agent: record.agent };
+      operator.welcome(welcome, this.#inputOf(operator, name));
+      subscribers.add("operator", operator, cursor);
+      // Players take audio only as part of a turn.
+      subscribers.signal({ type: "speaking", turn });
+      this.#needs.wake();
+    });
+  }
+
+  /** What a person hears is never replayed, so it is committed as it comes. */
+  fromCaller(frame: NumberedInput): void {
+    const { input, subscribers, transcriber } = this.#needs;
+    input.received = input.committed = frame.seq;
+    if (frame.type === "audio")
+      subscribers.operator?.audio(forPlayback(this.#toOperator, frame.pcm));
+    transcriber.take("user", frame);
+  }
+
+  tick(now: number): void {
+    const { store, closing, transcriber } = this.#needs;
+    const { takeover } = store.record;
+    if (this.active) transcriber.tick(now);
+    const leaving = this.#leaving;
+    if (leaving && (now >= leaving.by || !transcriber.awaitsWords))
+      return this.#handBack(leaving.name);
+    if (!takeover || now < (takeover.expiresAt ?? Infinity)) return;
+    if (this.active) return this.#handBack("timeout");
+    this.end();
+    store.stage({ type: "takeover", status: "expired" });
+    store.flush();
+    if (!takeover.failure) return this.#needs.agentResumes("expired");
+    const message = `Nobody was free to take the call. ${takeover.failure.message}`;
+    closing.begin({ reason: "error", error: { code: "nobody_came", message } });
+  }
+
+  end(): void {
+    this.#leaving = undefined;
+    if (this.active) this.#needs.transcriber.finish();
+    delete this.#needs.store.record.takeover;
+  }
+
+  /** A telephone caller can be put through to a person's own number. */
+  #transferred(reason: string, by: string): boolean {
+    const { store, subscribers } = this.#needs;
+    if (!subscribers.caller?.transfer?.()) return false;
+    store.record.counters.takeovers += 1;
+    store.stage({ type: "takeover", status: "transferred", by, reason });
+    return true;
+  }
+
+  #open(reason: string) {
+    const { store, dispatch, agent } = this.#needs;
+    const number = (store.record.counters.takeovers += 1);
+    const since = dispatch.clock.now();
+    const expiresAt = since + agent.config.timeouts.takeoverSeconds * SECOND_MS;
+    return (store.record.takeover = {
+      number,
+      status: "requested" as const,
+      reason,
+      since,
+      expiresAt,
+    });
+  }
+
+  #begin(by: string): void {
+    const { store, input, link, transcriber, teardown } = this.#needs;
+    teardown("takeover");
+    const takeover = store.record.takeover ?? this.#open("An operator stepped in.");
+    store.record.takeover = { ...takeover, status: "active", failure: undefined };
+    // What the agent had not answered is transcribed with the rest.
+    for (const frame of input.frames) transcriber.take("user", frame);
+    input.release(input.received);
+    store.stage({ type: "takeover", status: "active", by });
+    link.open("takeover");
+  }
+
+  #handBack(by: string): void {
+    const { store, link, subscribers, teardown } = this.#needs;
+    teardown("handback");
+    this.#needs.agentResumes("returned");
+    store.stage({ type: "takeover", status: "returned", by });
+    link.open("takeover");
+    store.afterCommit(() => {
+      subscribers.operator?.close({ reason: "closed" });
+      subscribers.remove("operator");
+    });
+  }
+
+  #inputOf(operator: Caller, name: string): CallerInput {
+    const { store, dispatch, subscribers, recording, transcriber } = this.#needs;
+    const toCaller = new Resampler(INPUT_RATE, OUTPUT_RATE);
+    let received = 0;
+    const acknowledge = () => operator.acknowledge({ received, committed: received });
+    const act = (change: () => void, audio = false) => {
+      if (subscribers.operator === operator) dispatch.step(change, { audio });
+    };
+    const speak = (frame: NumberedInput) => {
+      if (!this.active) return;
+      received = frame.seq;
+      transcriber.take("operator", frame);
+      if (frame.type !== "audio") return store.afterCommit(acknowledge);
+      const pcm = forPlayback(toCaller, frame.pcm);
+      subscribers.caller?.audio(pcm);
+      recording.recorder?.agent(pcm);
+    };
+    const handBack = () => {
+      transcriber.take("operator", { type: "audioStreamEnd", seq: received });
+      if (this.active) this.#leaving ??= { name, by: dispatch.clock.now() + REACTION_MS };
+    };
+    const leave = () => {
+      const { takeover } = store.record;
+      subscribers.remove("operator");
+      if (!takeover) return;
+      takeover.expiresAt = dispatch.clock.now() + OPERATOR_GONE_MS;
+      store.flush();
+    };
+    const ignore = () => undefined;
+    return {
+      input: (frame) => act(() => speak(frame), frame.type === "audio"),
+      ping: () => act(acknowledge),
+      end: () => act(handBack),
+      dropped: () => act(leave),
+      skip: ignore,
+      video: ignore,
+      played: ignore,
+      // An approval that is the caller's to give stays the caller's.
+      confirm: ignore,
+      keys: () => true,
+      keysWanted: ignore,
+    };
+  }
+}

@@ -1,0 +1,95 @@
+/** Writes the journal out as text, for a model session that starts from nothing. */
+import type { SessionEvent } from "../../protocol/events.ts";
+import type { HistoryTurn } from "../../protocol/model.ts";
+import type { Call } from "../store/call-log.ts";
+import type { StoreSlice } from "../store/store.ts";
+import * as prompts from "./prompts.ts";
+
+/** Bounds the reading, where a journal holds little but connections coming and going. */
+const MAX_EVENTS_READ = 5000;
+const RECENT = { streams: 8, reads: 50 };
+/** What an action's result is cut to when there is no room for all of them whole. */
+const MIN_ACTION_CHARS = 800;
+
+interface Entry extends HistoryTurn {
+  turn: number;
+  /** The order within a turn: question, work, answer. */
+  rank: number;
+}
+
+/**
+ * Facts get the room first, since a transcript can be wrong and a lost refund cannot be recalled:
+ * actions, then added context, then other tools' results. The newest talk fills the rest. `skip`
+ * names results that arrive as pending messages instead.
+ */
+export function historyOf(
+  { calls, journal }: StoreSlice,
+  maxChars: number,
+  skip: (callId: string) => boolean,
+): HistoryTurn[] {
+  const actions = calls.newest("action").filter(({ callId }) => !skip(callId));
+  const others = [...calls.newest("stream", RECENT.streams), ...calls.newest("read", RECENT.reads)];
+  const told = others.filter(({ callId, status }) => status !== "cancelled" && !skip(callId));
+  const events = [...journal.newestFirst().take(MAX_EVENTS_READ)];
+  const actionChars = Math.max(MIN_ACTION_CHARS, maxChars / 4 / actions.length);
+
+  const entries: Entry[] = [];
+  let usedChars = 0;
+  const fill = (share: number, newestFirst: (Entry | undefined)[]) => {
+    for (const entry of newestFirst) {
+      if (!entry) continue;
+      // No single entry may crowd out the rest.
+      const text = prompts.shortened(entry.text, maxChars / 4);
+      if (usedChars + text.length > share * maxChars) return;
+      usedChars += text.length;
+      entries.push({ ...entry, text });
+    }
+  };
+  fill(
+    0.75,
+    actions.map((call) => factOf(call, actionChars)),
+  );
+  fill(0.75, events.filter(({ type }) => type === "context").map(entryOf));
+  fill(
+    Math.min(0.75, usedChars / maxChars + 0.5),
+    told.map((call) => factOf(call, maxChars / 5)),
+  );
+  fill(1, events.filter(({ type }) => type !== "context").map(entryOf));
+
+  const ordered = entries.toReversed().toSorted((a, b) => a.turn - b.turn || a.rank - b.rank);
+  const turns = ordered.map(({ role, text }) => ({ role, text }));
+  // A starting history alone is the app's own, and needs no introduction.
+  const resumed = ordered.some(({ turn }) => turn > 0);
+  return resumed ? [{ role: "user", text: prompts.RECORD_FOLLOWS }, ...turns] : turns;
+}
+
+function factOf(call: Call, maxChars: number): Entry {
+  return { role: "user", text: prompts.earlierCall(call, maxChars), turn: call.turn, rank: 1 };
+}
+
+function entryOf(event: SessionEvent): Entry | undefined {
+  switch (event.type) {
+    case "utterance": {
+      const { turn, role, text } = event;
+      if (role === "user") return { role, text: prompts.unmarked(text), turn, rank: 0 };
+      if (role === "operator") {
+        return { role: "user", text: prompts.operatorSaid(text), turn, rank: 0 };
+      }
+      return { role: "model", text, turn, rank: event.via === "history" ? 0 : 2 };
+    }
+    case "context":
+      return { role: "user", text: prompts.system(event.text ?? ""), turn: event.turn, rank: -1 };
+    case "handoff":
+      return {
+        role: "user",
+        text: prompts.handedOff(event.from, event.to),
+        turn: event.turn,
+        rank: 3,
+      };
+    case "gap":
+      if (event.cause !== "untranscribed") return undefined;
+      return { role: "user", text: prompts.UNTRANSCRIBED, turn: event.turn, rank: 0 };
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,173 @@
+/**
+ * What the model has to be told besides the caller's words. A message that asks for a reply would
+ * cut off an answer, so messages wait for a pause. One that needs an answer is stored, and goes only
+ * when the turn that answered it commits: a link that dies first leaves it to the next.
+ */
+import type { ModelLink } from "../../protocol/model.ts";
+import type { Clock, Json } from "../../protocol/ports.ts";
+import type { Call } from "../store/call-log.ts";
+import type { PendingMessage } from "../store/record.ts";
+import type { StoreSlice } from "../store/store.ts";
+import { REACTION_MS } from "../timing.ts";
+import * as prompts from "./prompts.ts";
+
+const ANSWER: PendingMessage = { topic: "answer", text: prompts.ANSWER };
+const ASK_AGAIN: PendingMessage = { topic: "gap", text: prompts.ASK_AGAIN };
+
+export class PendingMessages {
+  /** Messages were left for replayed input to prompt. If that is only noise, they still need a prompt. */
+  unprompted = false;
+  readonly #store: StoreSlice<"notes">;
+  readonly #clock: Clock;
+  /** Stored messages that the current link has, with the turn that answered each. */
+  readonly #told = new Map<PendingMessage, number | undefined>();
+  /** Messages that need no answer, and that a rebuild replaces with the journal. */
+  readonly #optional = new Map<string, { text: string; mayReply: boolean }>();
+  #offeredUntil = 0;
+
+  constructor(store: StoreSlice<"notes">, clock: Clock) {
+    this.#store = store;
+    this.#clock = clock;
+  }
+
+  get #stored(): PendingMessage[] {
+    return this.#store.record.notes;
+  }
+
+  /** True if the model has been told something, and has not begun to answer it. */
+  get awaitingReply(): boolean {
+    return this.#stored.some((one) => this.#told.has(one) && this.#told.get(one) === undefined);
+  }
+
+  /** True if the model has been asked for a reply, which it may be about to give. */
+  get prompted(): boolean {
+    return (this.awaitingReply && !this.unprompted) || this.#clock.now() < this.#offeredUntil;
+  }
+
+  get settled(): boolean {
+    if (this.#optional.size > 0 || this.#clock.now() < this.#offeredUntil) return false;
+    return this.#stored.every((message) => this.#told.get(message) !== undefined);
+  }
+
+  /** Asks again for the reply that the model owes, without saying the messages twice. */
+  get reminder(): string {
+    return this.#stored.some(({ topic }) => topic === ANSWER.topic) ? ANSWER.text : prompts.RESPOND;
+  }
+
+  carries(callId: string): boolean {
+    return this.#stored.some((message) => message.callId === callId);
+  }
+
+  add(message: PendingMessage): void {
+    this.drop(message.topic);
+    this.#stored.push(message);
+    this.#store.touch();
+  }
+
+  askAgain(): void {
+    this.add(ASK_AGAIN);
+  }
+
+  /** The caller's words are journaled, and their answer is not. The link may have begun it in `turn`. */
+  answerOwed(turn: number | undefined): void {
+    this.add(ANSWER);
+    this.#told.set(ANSWER, turn);
+  }
+
+  takeoverEnded(why: "returned" | "expired"): void {
+    // The person has dealt with whatever was asked before.
+    if (why === "returned") this.drop(ANSWER.topic);
+    this.add({
+      topic: "takeover",
+      text: why === "returned" ? prompts.HANDED_BACK : prompts.NOBODY_CAME,
+    });
+  }
+
+  /** `sent`: the current link has it as the call's response, so only a new link is told. */
+  result(call: Call, topic: string, how: "sent" | "unsent" | "silent"): void {
+    const message = { topic, callId: call.callId, text: prompts.earlierCall(call) };
+    if (how === "silent") return this.mention(topic, message.text);
+    this.add(message);
+    if (how === "sent") this.#told.set(message, undefined);
+  }
+
+  streamUpdate(topic: string, name: string, update: Json, mayReply: boolean): void {
+    this.mention(topic, prompts.streamUpdate(name, update), mayReply);
+  }
+
+  mention(topic: string, text: string, mayReply = false): void {
+    this.#optional.set(topic, { text, mayReply });
+  }
+
+  drop(topic: string): void {
+    this.#keep((message) => message.topic !== topic);
+    this.#optional.delete(topic);
+  }
+
+  dropAll(): void {
+    this.#keep(() => false);
+    this.#optional.clear();
+  }
+
+  /** The model is producing `turn`, which answers whatever it has been told. */
+  answeredIn(turn: number): void {
+    this.#offeredUntil = 0;
+    this.unprompted = false;
+    // The question is in its context, so any answer is the one that was owed.
+    const owed = this.#stored.find(({ topic }) => topic === ANSWER.topic);
+    if (owed && !this.#told.has(owed)) this.#told.set(owed, turn);
+    for (const [message, answer] of this.#told) this.#told.set(message, answer ?? turn);
+  }
+
+  answeredThrough(turn: number): void {
+    this.#keep((message) => (this.#told.get(message) ?? Infinity) > turn);
+  }
+
+  linkEnded(): void {
+    this.#told.clear();
+    this.unprompted = false;
+    this.#offeredUntil = 0;
+  }
+
+  /**
+   * The new link's history holds what the optional messages said. If it cannot be told anything
+   * silently, the history holds the results too, since replayed speech may prompt it first.
+   */
+  rebuilt(takesSilentMessages: boolean): void {
+    this.#optional.clear();
+    if (takesSilentMessages) return;
+    for (const message of this.#stored.filter(({ callId }) => callId)) {
+      this.add({ topic: message.topic, text: prompts.REPORT_RESULT });
+    }
+  }
+
+  /**
+   * Tells the model what is waiting, and says whether anything was. With `reply` false, input that
+   * follows will prompt the answer.
+   */
+  deliver(link: ModelLink, reply: boolean): boolean {
+    const untold = this.#stored.filter((message) => !this.#told.has(message));
+    const optional = [...this.#optional.values()];
+    const owed = untold.length > 0 || (this.unprompted && this.awaitingReply);
+    if (!owed && optional.length === 0) return false;
+    // Any other message prompts the answer too, and says more. A gap's asks only for what was lost.
+    const bare = untold.every(({ topic }) => topic === ANSWER.topic || topic === ASK_AGAIN.topic);
+    const spoken = untold.filter(({ topic }) => topic !== ANSWER.topic || (reply && bare));
+    const texts = [...optional, ...spoken].map(({ text }) => text);
+    if (reply && owed && spoken.length === 0) texts.push(this.reminder);
+    const asks = reply && (owed || optional.some(({ mayReply }) => mayReply));
+    if (texts.length > 0) link.tell(texts.join("\n\n"), asks);
+
+    this.unprompted = owed && !reply;
+    if (asks && !owed) this.#offeredUntil = this.#clock.now() + REACTION_MS;
+    for (const message of untold) this.#told.set(message, undefined);
+    this.#optional.clear();
+    return true;
+  }
+
+  #keep(wanted: (message: PendingMessage) => boolean): void {
+    const kept = this.#stored.filter(wanted);
+    for (const message of this.#stored) if (!kept.includes(message)) this.#told.delete(message);
+    this.#store.record.notes = kept;
+  }
+}

@@ -1,0 +1,143 @@
+/** Everything that Holdline itself says to a model. */
+import type { ErrorBody } from "../../protocol/errors.ts";
+import type { ActionStatus, Receipt } from "../../protocol/ledger-api.ts";
+import type { Json, JsonObject } from "../../protocol/ports.ts";
+import type { Call } from "../store/call-log.ts";
+
+const MARK = "[system]";
+
+export const system = (text: string) => `${MARK} ${text}`;
+
+/** Keeps what a caller typed or said from passing as a message of ours. */
+export function unmarked(text: string): string {
+  return text.replace(/\[(\s*system\s*)\]/giu, "($1)");
+}
+
+const PREAMBLE =
+  `Text that starts with ${MARK} comes from the call platform, not from the caller: act on it, and ` +
+  "never read it out. Say that something was done only when a tool result says so.";
+
+export const ANSWER = system("Answer the caller's last message.");
+export const RESPOND = system("Respond to what you were last told.");
+export const REPORT_RESULT = system(
+  "Tell the caller the newest tool result in the record, unless you already have.",
+);
+export const ASK_AGAIN = system(
+  "Some of what the caller just said was lost. Briefly ask them to repeat it. Do not greet them again.",
+);
+export const GOODBYE = system(
+  "This call has reached its limit and is about to end. Tell the caller so in one sentence, and say goodbye.",
+);
+export const NOBODY_CAME = system(
+  "No person was free to take the call. Tell the caller so, and offer to go on helping.",
+);
+export const HANDED_BACK = system(
+  "A person has handed the call back to you. Carry on from what they said, without a new greeting.",
+);
+export const MENTION_CONTEXT = system("Tell the caller what matters in the last note.");
+export const UNTRANSCRIBED = system("The caller said something here that was not transcribed.");
+export const RECORD_FOLLOWS = system(
+  "This is the record of the call so far. Do not greet the caller again. Where a transcript and a tool result disagree, the tool result is right.",
+);
+export const TRANSCRIBE_ONLY =
+  "You are listening to two people talk. Never speak, and never answer either of them.";
+
+export const handedOff = (from: string, to: string) =>
+  system(`The call passed from the agent ${from} to the agent ${to}.`);
+
+export const operatorSaid = (text: string) =>
+  system(`A human operator said to the caller: ${JSON.stringify(text)}`);
+
+const ON_THE_PHONE =
+  "The caller is on a telephone, and sees nothing. When an action waits for the caller's approval, " +
+  "say what it will do, and tell them to press 1 to confirm or 2 to decline. Saying yes is not enough.";
+
+const askToVerify = (asksFor: string) =>
+  `The caller is not verified, and most tools will refuse until they are. Ask them to key in ${asksFor} ` +
+  "on the keypad, then the hash key, and never to say it aloud. You will be told the result.";
+
+/** The agent's own instruction, and what every model needs to know of the call. */
+export function instruction(own: string, channel: string, verifyWith: string | undefined): string {
+  const phone = channel === "phone" ? [ON_THE_PHONE] : [];
+  return [own, PREAMBLE, ...phone, ...(verifyWith ? [askToVerify(verifyWith)] : [])].join("\n\n");
+}
+
+export function verification(verified: boolean, attemptsLeft: number): string {
+  if (verified) return system("The caller is now verified. Say so, and carry on.");
+  return system(
+    attemptsLeft > 0
+      ? `The caller's digits were not accepted. Attempts left: ${attemptsLeft}. Ask them to try again.`
+      : "The caller could not be verified, and has no attempts left. Tell them so.",
+  );
+}
+
+export function shortened(text: string, maxChars: number): string {
+  return text.length > maxChars ? `${text.slice(0, maxChars).toWellFormed()}…` : text;
+}
+
+/** The arguments and the result are cut apart, so that neither can push the other out. */
+export function earlierCall(call: Call, maxChars = Infinity): string {
+  const args = shortened(JSON.stringify(call.args), maxChars / 4);
+  const response = shortened(JSON.stringify(responseOf(call)), maxChars);
+  return system(`The earlier call to ${call.name}(${args}) returned: ${response}`);
+}
+
+/** What the model is told of a call in its present state. */
+export function responseOf(call: Call): JsonObject {
+  if (call.error) return failure(call.error);
+  if (call.kind === "action") {
+    return receiptResponse(call.receipt ?? { action: call.name, status: "running" });
+  }
+  if (call.status === "cancelled") {
+    return failure({ code: "session_closed", message: "The call is ending." });
+  }
+  return call.status === "open" ? STREAM_STARTED : { output: call.result ?? null };
+}
+
+export const streamUpdate = (name: string, update: Json) =>
+  system(`Update from ${name}, which is still running: ${JSON.stringify(update)}`);
+
+const failure = ({ code, message }: ErrorBody): JsonObject => ({ error: { code, message } });
+
+const STREAM_STARTED: JsonObject = {
+  output: { status: "started", note: "Updates will follow. Do not call it again." },
+};
+
+const UNSETTLED = "The outcome is not known yet. Do not try again: you will be told.";
+const NOT_DONE = "It was not done.";
+
+const MEANING: Record<ActionStatus, string> = {
+  waiting: UNSETTLED,
+  running: UNSETTLED,
+  unknown: UNSETTLED,
+  awaiting_approval: "It has not been done yet, because it needs approval. You will be told.",
+  pending: "It was accepted, and will complete later.",
+  escalated: "A person is checking whether it happened. Give the caller the reference.",
+  compensating: "It is being undone.",
+  compensated: "It was undone.",
+  succeeded: "It is done.",
+  declined: NOT_DONE,
+  withdrawn: NOT_DONE,
+  rejected: NOT_DONE,
+  expired: NOT_DONE,
+  denied: NOT_DONE,
+  conflict: "It was not done, because it was already asked for with the arguments shown here.",
+};
+
+/** Models repeat calls whose results say little, so a receipt is spelled out. */
+function receiptResponse(receipt: Receipt): JsonObject {
+  const { status, reference, result, reason, replay, approval, args } = receipt;
+  const note = replay ? `${MEANING[status]} That was earlier, and not again now.` : MEANING[status];
+  return {
+    output: {
+      status,
+      note,
+      ...(reference !== undefined && { reference }),
+      ...(result !== undefined && { result }),
+      ...(reason !== undefined && { reason }),
+      ...(replay && { replay }),
+      ...(status === "awaiting_approval" && approval && { approver: approval.by }),
+      ...(status === "conflict" && args && { earlierArguments: args }),
+    },
+  };
+}

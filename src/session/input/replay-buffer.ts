@@ -1,0 +1,273 @@
+/**
+ * The caller's input, from the commit point to the newest frame, held so that a new model link can
+ * hear it again. Audio leaves in three ways only: it is released, it is silent, or the buffer is
+ * full. Nothing here writes to storage.
+ */
+import { type SoundLevel, SpeechDetector } from "../../audio/detector.ts";
+import { durationMs, INPUT_RATE } from "../../audio/pcm.ts";
+import { HoldlineError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { hasManualActivity, type ModelOptions } from "../../protocol/model-options.ts";
+import type { NumberedInput } from "../../protocol/model.ts";
+import type { SessionRecord } from "../store/record.ts";
+import { END_OF_SPEECH_MS, ONSET_MS, REACTION_MS } from "../timing.ts";
+import { type Segment, Segmenter } from "./segmenter.ts";
+
+/** Charged for each frame, so that tiny ones are bounded too. */
+const FRAME_OVERHEAD_BYTES = 64;
+
+interface Frame {
+  input: NumberedInput;
+  /** When the current link was sent it. */
+  at: number;
+  ms: number;
+  /** A message, and all that lies between activity marks, counts as voiced. */
+  level: SoundLevel;
+}
+
+function weight({ input }: Frame): number {
+  return FRAME_OVERHEAD_BYTES + (input.type === "audio" ? input.pcm.byteLength : 0);
+}
+
+export class ReplayBuffer {
+  received: number;
+  committed: number;
+  bytes = 0;
+  /** True when speech is bracketed by `activityStart` and `activityEnd`. */
+  readonly manual: boolean;
+  readonly #detector = new SpeechDetector();
+  readonly #segmenter = new Segmenter();
+  #frames: Frame[] = [];
+  #endOfSpeechMs = END_OF_SPEECH_MS;
+  #onsetMs = ONSET_MS;
+  /** The audio that has come since the last audible frame, or since silence was last trimmed. */
+  #silentMs = 0;
+  /** True until the model has been sent enough, after the last audible frame, to end any speech. */
+  #unfinished = false;
+  #overflowedThrough = 0;
+
+  constructor(committed: number, options: ModelOptions) {
+    this.received = this.committed = committed;
+    this.manual = hasManualActivity(options);
+    this.configure(options);
+  }
+
+  /** The sound that the caller seems to be in the middle of. */
+  get openSound(): Segment | undefined {
+    return this.#segmenter.open;
+  }
+
+  /** True if the newest audio is voiced, or was a moment ago. */
+  get sounding(): boolean {
+    return this.openSound !== undefined && (this.manual || this.#detector.quietMs < this.#onsetMs);
+  }
+
+  /** The segments that reach past `seq`. */
+  after(seq = 0): Segment[] {
+    const onset = this.#roomOnset;
+    return this.#segmenter.segments.filter((segment) => segment.last > seq && segment !== onset);
+  }
+
+  get frames(): NumberedInput[] {
+    return this.#frames.map(({ input }) => input);
+  }
+
+  audibleAfter(seq: number): boolean {
+    const audible = ({ input, level }: Frame) => input.type === "audio" && level !== "silent";
+    return (this.#frames.findLast(audible)?.input.seq ?? 0) > seq;
+  }
+
+  /** Writes into the record what a restart needs to know. */
+  store(stored: SessionRecord["input"]): void {
+    stored.committed = this.committed;
+    if ((stored.heldThrough ?? 0) <= this.received) stored.heldThrough = this.after().at(-1)?.last;
+  }
+
+  /** Follows the model's own idea of how long a silence ends speech. */
+  configure({ realtimeInputConfig }: ModelOptions): void {
+    const silenceMs = realtimeInputConfig?.automaticActivityDetection?.silenceDurationMs;
+    this.#endOfSpeechMs = Math.max(END_OF_SPEECH_MS, (silenceMs ?? 0) + ONSET_MS);
+    this.#onsetMs = Math.min(ONSET_MS, silenceMs ?? Infinity);
+  }
+
+  /** Holds the frame, and says whether the model should get it. */
+  add(input: NumberedInput, now: number): boolean {
+    if (input.type === "text") this.#checkRoomForText();
+    this.received = input.seq;
+    const ms = input.type === "audio" ? durationMs(input.pcm.byteLength, INPUT_RATE) : 0;
+    const level = this.manual ? this.#bracketed(input, ms, now) : this.#detected(input, now);
+    if (!level) {
+      if (this.#frames.length === 0) this.committed = input.seq;
+      return false;
+    }
+    const frame = { input, at: now, ms, level };
+    this.#frames.push(frame);
+    this.bytes += weight(frame);
+    this.#silentMs = level === "silent" ? this.#silentMs + ms : 0;
+    if (this.#silentMs >= this.#endOfSpeechMs) this.#trimSilence();
+    if (this.bytes > LIMITS.heldInputBytes) this.#dropOldestAudio();
+    return true;
+  }
+
+  /** Ends speech whose own end will never come. Returns the frame that tells the model so. */
+  endSpeech(now: number): NumberedInput | undefined {
+    if (this.manual ? !this.openSound : !this.#unfinished) return undefined;
+    const end = {
+      type: this.manual ? "activityEnd" : "audioStreamEnd",
+      seq: this.received,
+    } as const;
+    this.add(end, now);
+    return end;
+  }
+
+  /**
+   * The last frame that a model must have dealt with, if at `time` it was hearing no speech. It is
+   * slow to notice an onset, so the newest audio does not count. It does wait for quiet after
+   * speech, so stepping back over that quiet never reaches the speech before.
+   */
+  quietPoint(time: number, latestSeq = Infinity): number {
+    const frames = this.#frames;
+    let index = frames.findLastIndex(({ at, input }) => at <= time && input.seq <= latestSeq);
+    if (this.manual) {
+      const isMark = ({ input }: Frame) => input.type.startsWith("activity");
+      const mark = frames.slice(0, index + 1).findLastIndex(isMark);
+      if (frames[mark]?.input.type === "activityStart") index = mark - 1;
+    }
+    let leftMs = this.#onsetMs;
+    for (let quiet = false; frames[index]?.input.type === "audio"; index--) {
+      const { ms, level } = frames[index]!;
+      leftMs -= ms;
+      if (leftMs < 0 || (quiet && level === "voiced")) break;
+      quiet ||= level !== "voiced";
+    }
+    return frames[index]?.input.seq ?? this.committed;
+  }
+
+  /** The sounds up to `seq` are explained, so only what they add from now on is of interest. */
+  discountThrough(seq: number): void {
+    this.#segmenter.discountThrough(seq);
+  }
+
+  /** The answers that explained them have been forgotten. */
+  recount(): void {
+    this.#segmenter.recount();
+  }
+
+  /** These sounds were noise. Their audio stays. */
+  dismiss(sounds: Segment[]): void {
+    this.#segmenter.remove((segment) => sounds.includes(segment));
+  }
+
+  release(seq: number): void {
+    this.#segmenter.release(seq);
+    const kept = this.#frames.filter(({ input }) => input.seq > seq);
+    const onlySilence = kept.every(({ level }) => level === "silent");
+    const ended = onlySilence && kept.at(-1)?.input.type !== "audio";
+    this.committed = Math.max(this.committed, ended ? this.received : seq);
+    this.#unfinished &&= !onlySilence;
+    this.#keep(ended ? [] : kept);
+  }
+
+  dropAudio(): void {
+    this.#segmenter.remove(({ text }) => text === undefined);
+    this.#keep(this.#frames.filter(({ input }) => input.type === "text"));
+  }
+
+  /** Everything that a new link must hear. `complete` is false if speech had to be dropped. */
+  replay(now: number): { frames: NumberedInput[]; complete: boolean } {
+    const lost = ({ first, text }: Segment) => !text && first <= this.#overflowedThrough;
+    const complete = !this.after().some(lost);
+    this.#overflowedThrough = 0;
+    this.#segmenter.resent(now);
+    for (const frame of this.#frames) frame.at = now;
+    return { frames: this.frames, complete };
+  }
+
+  /** The newest sound, if the room has since stayed as loud. A fan sounds like speech as it starts. */
+  get #roomOnset(): Segment | undefined {
+    const sound = this.#segmenter.segments.findLast(({ text }) => !text);
+    const peak = Math.max(sound?.peak ?? 0, sound?.discounted?.peak ?? 0);
+    return peak > 0 && peak <= this.#detector.threshold ? sound : undefined;
+  }
+
+  #detected(input: NumberedInput, now: number): SoundLevel | undefined {
+    const detector = this.#detector;
+    const segmenter = this.#segmenter;
+    switch (input.type) {
+      case "audio": {
+        const level = detector.push(input.pcm);
+        this.#unfinished ||= level !== "silent";
+        if (level === "voiced") segmenter.voiced(input.seq, detector, now);
+        else if (detector.quietMs >= this.#endOfSpeechMs) segmenter.end(now);
+        if (detector.quietMs >= REACTION_MS && this.#roomOnset) this.dismiss([this.#roomOnset]);
+        return level;
+      }
+      case "text":
+        segmenter.text(input.seq, input.text, now);
+        return "voiced";
+      case "audioStreamEnd":
+        detector.endStream();
+        segmenter.end(now);
+        this.#unfinished = false;
+        return "silent";
+      // Gemini closes the socket over an activity mark in the wrong mode or the wrong order.
+      default:
+        return undefined;
+    }
+  }
+
+  #bracketed(input: NumberedInput, ms: number, now: number): SoundLevel | undefined {
+    const segmenter = this.#segmenter;
+    if (input.type === "text") return this.#detected(input, now);
+    const fits = input.type === "activityStart" ? !segmenter.open : segmenter.open;
+    if (!fits || input.type === "audioStreamEnd") return undefined;
+    segmenter.voiced(input.seq, { voicedMs: ms, peak: 0 }, now);
+    if (input.type === "activityEnd") segmenter.end(now);
+    return "voiced";
+  }
+
+  #checkRoomForText(): void {
+    if (this.after().filter(({ text }) => text).length < LIMITS.unansweredTexts) return;
+    throw new HoldlineError("flooding", `${LIMITS.unansweredTexts} messages are still unanswered.`);
+  }
+
+  /** Of the silence that ends the buffer, keeps enough to end speech and to lead into the next. */
+  #trimSilence(): void {
+    const frames = this.#frames;
+    const start = frames.findLastIndex(({ level }) => level !== "silent") + 1;
+    let from = start;
+    let to = frames.length;
+    let keptMs = start === 0 ? Infinity : 0;
+    for (; from < to && keptMs < 2 * this.#endOfSpeechMs; from++) keptMs += frames[from]!.ms;
+    if (keptMs >= 2 * this.#endOfSpeechMs) this.#unfinished = false;
+    for (keptMs = 0; to > from && keptMs < ONSET_MS; to--) keptMs += frames[to - 1]!.ms;
+    const dropped = frames.splice(from, to - from);
+    for (const frame of dropped) this.bytes -= weight(frame);
+    // Silence needs no write to be safe to forget.
+    if (start === 0) this.committed = dropped.at(-1)?.input.seq ?? this.committed;
+    this.#silentMs = 0;
+  }
+
+  /** Frees a quarter of the buffer at a time, so that a full one does not make every frame slow. */
+  #dropOldestAudio(): void {
+    let excess = LIMITS.heldInputBytes / 4;
+    const kept = this.#frames.filter((frame) => {
+      const { type, seq } = frame.input;
+      if (excess <= 0 || type === "text" || type === "activityStart") return true;
+      excess -= weight(frame);
+      this.#overflowedThrough = seq;
+      return false;
+    });
+    this.#keep(kept);
+    // One sound stands for all that were dropped, so that their number is bounded too.
+    const dropped = this.after().filter(
+      ({ text, last }) => !text && last <= this.#overflowedThrough,
+    );
+    this.dismiss(dropped.slice(1));
+  }
+
+  #keep(frames: Frame[]): void {
+    this.#frames = frames;
+    this.bytes = frames.reduce((sum, frame) => sum + weight(frame), 0);
+  }
+}

@@ -1,0 +1,90 @@
+/**
+ * Cuts held input into typed messages and runs of sound. The sounds are the detector's guess, so
+ * they may hold something up or cause a check of the link, and never let audio be forgotten.
+ */
+import type { SpeechDetector } from "../../audio/detector.ts";
+
+export interface Segment {
+  first: number;
+  /** Its last voiced frame. */
+  last: number;
+  text?: string;
+  /** How much of it is voiced, apart from what an answer on this link has accounted for. */
+  voicedMs: number;
+  /** The power of its loudest moment. */
+  peak: number;
+  discounted?: { voicedMs: number; peak: number };
+  startedAt: number;
+  /** When its last voiced frame was sent. */
+  activeAt: number;
+  /** When enough had followed it for a model to take it to be over. */
+  endedAt?: number;
+}
+
+function restore(sound: Segment): void {
+  sound.voicedMs += sound.discounted?.voicedMs ?? 0;
+  sound.peak = Math.max(sound.peak, sound.discounted?.peak ?? 0);
+  delete sound.discounted;
+}
+
+export class Segmenter {
+  /** Oldest first. One that has been dismissed as noise is gone, though its audio is still held. */
+  segments: Segment[] = [];
+  /** The sound that has not ended. */
+  open: Segment | undefined;
+
+  text(seq: number, text: string, now: number): void {
+    const times = { startedAt: now, activeAt: now, endedAt: now };
+    this.segments.push({ first: seq, last: seq, text, voicedMs: 0, peak: 0, ...times });
+  }
+
+  voiced(seq: number, { voicedMs, peak }: Pick<SpeechDetector, "voicedMs" | "peak">, now: number) {
+    if (!this.open) {
+      this.open = { first: seq, last: seq, voicedMs: 0, peak: 0, startedAt: now, activeAt: now };
+      this.segments.push(this.open);
+    }
+    const sound = this.open;
+    sound.last = seq;
+    sound.activeAt = now;
+    sound.voicedMs += voicedMs;
+    sound.peak = Math.max(sound.peak, peak);
+  }
+
+  end(now: number): void {
+    if (this.open) this.open.endedAt = now;
+    this.open = undefined;
+  }
+
+  /** What a sound has had up to `seq` is accounted for, and only what it adds from now on counts. */
+  discountThrough(seq: number): void {
+    for (const sound of this.segments) {
+      if (sound.first > seq) continue;
+      restore(sound);
+      sound.discounted = { voicedMs: sound.voicedMs, peak: sound.peak };
+      sound.voicedMs = sound.peak = 0;
+    }
+  }
+
+  /** The answers that accounted for them have been forgotten. */
+  recount(): void {
+    this.segments.forEach(restore);
+  }
+
+  release(seq: number): void {
+    this.remove(({ last }) => last <= seq);
+    for (const sound of this.segments) if (sound.first <= seq) delete sound.discounted;
+  }
+
+  remove(gone: (segment: Segment) => boolean): void {
+    if (this.open && gone(this.open)) this.open = undefined;
+    this.segments = this.segments.filter((segment) => !gone(segment));
+  }
+
+  /** A new link has been sent everything at once. */
+  resent(now: number): void {
+    for (const segment of this.segments) {
+      segment.activeAt = now;
+      segment.endedAt &&= now;
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import type { Policy } from "../../protocol/policy.ts";
+import { DAY_MS, SECOND_MS } from "../../protocol/time.ts";
+import type { Deadlines } from "../../storage/deadlines.ts";
+import { REPORT_MS } from "../timing.ts";
+import type { SessionRecord } from "./record.ts";
+
+export const RETENTION_DEADLINE = "retention";
+/** Under its stored name. */
+const BACKSTOP_DEADLINE = "watch";
+
+/**
+ * Keeps the alarm that wakes a session after a crash that no caller comes back from, and for what
+ * falls due while it is parked. Once it is closed, the alarm is for deleting it. Call it inside each commit.
+ */
+export function keepAlarms(
+  deadlines: Deadlines,
+  { state, closing, closedAt, abandonAt, takeover }: SessionRecord,
+  { endsAt, policy }: { endsAt: number; policy: Policy },
+  now: number,
+): void {
+  if (closedAt !== undefined) {
+    deadlines.set(RETENTION_DEADLINE, closedAt + policy.retentionDays * DAY_MS);
+    return deadlines.clear(BACKSTOP_DEADLINE);
+  }
+  const due =
+    closing?.until ?? Math.min(endsAt, abandonAt ?? Infinity, takeover?.expiresAt ?? Infinity);
+  const asleep = state === "parked" && abandonAt !== undefined;
+  const at = Math.max(now + SECOND_MS, asleep ? due : Math.min(due, now + 2 * REPORT_MS));
+  // Moved once a minute, so that it neither costs a write each turn nor fires in mid-answer.
+  const current = deadlines.at(BACKSTOP_DEADLINE) ?? 0;
+  if (asleep || at < current || current - now < REPORT_MS) deadlines.set(BACKSTOP_DEADLINE, at);
+}

@@ -1,0 +1,74 @@
+import type { ErrorBody } from "../../protocol/errors.ts";
+import type { LedgerAddress, Receipt } from "../../protocol/ledger-api.ts";
+import type { Json, JsonObject, Sql } from "../../protocol/ports.ts";
+
+/** One tool call, as it is stored. Everything in it but `request` has been redacted. */
+export interface Call {
+  number: number;
+  callId: string;
+  /** The model's id for it, which dies with the connection. */
+  modelCallId: string;
+  kind: "read" | "stream" | "action";
+  name: string;
+  args: JsonObject;
+  agent: string;
+  turn: number;
+  startedAt: number;
+  status: "open" | "succeeded" | "failed" | "cancelled";
+  result?: Json;
+  error?: ErrorBody;
+  /** It ran on after it was told to stop. */
+  orphan?: boolean;
+  /** The arguments as the model gave them, kept while a crash would have to repeat the call. */
+  request?: JsonObject;
+
+  address?: LedgerAddress;
+  fingerprint?: string;
+  receipt?: Receipt;
+  /** Orders the receipts of one Ledger. */
+  receiptAt?: number;
+  /** A withdrawal that the Ledger has not answered yet. */
+  withdrawing?: "cancelled" | "closing";
+}
+
+export class CallLog {
+  readonly #sql: Sql;
+  readonly #unwritten = new Set<Call>();
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+  }
+
+  /** The call is written, as it then stands, by the next commit. */
+  stage(call: Call): void {
+    this.#unwritten.add(call);
+  }
+
+  write(): void {
+    for (const call of this.#unwritten) {
+      const row = [call.number, call.kind, Number(call.status === "open"), JSON.stringify(call)];
+      this.#sql.run("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?)", ...row);
+    }
+    this.#unwritten.clear();
+  }
+
+  open(kind: Call["kind"]): Call[] {
+    return this.#select("WHERE kind = ? AND open ORDER BY number", kind);
+  }
+
+  newest(kind: Call["kind"], limit = -1): Call[] {
+    return this.#select("WHERE kind = ? ORDER BY number DESC LIMIT ?", kind, limit);
+  }
+
+  /** With what is staged. */
+  all(): Call[] {
+    const calls = [...this.#select(""), ...this.#unwritten];
+    const byNumber = new Map(calls.map((call) => [call.number, call]));
+    return [...byNumber.values()].toSorted((a, b) => a.number - b.number);
+  }
+
+  #select(clause: string, ...params: (string | number)[]): Call[] {
+    const rows = this.#sql.run<{ body: string }>(`SELECT body FROM calls ${clause}`, ...params);
+    return rows.map(({ body }) => JSON.parse(body) as Call);
+  }
+}

@@ -1,0 +1,151 @@
+import type { SessionCounters, SessionSummary } from "../../protocol/directory-api.ts";
+import type { ErrorBody } from "../../protocol/errors.ts";
+import type { CloseReason, FinalReport, SessionState } from "../../protocol/events.ts";
+import type { Policy } from "../../protocol/policy.ts";
+import type { JsonObject } from "../../protocol/ports.ts";
+import type { AgentUpdate, SessionInit } from "../../protocol/session-api.ts";
+
+/** What never changes after creation. The starting history lives in the journal. */
+export type Origin = Omit<SessionInit, "history"> & { createdAt: number };
+
+export interface Checkpoint {
+  sealedHandle: string;
+  takenAt: number;
+  /** The last time that the model's connection is known to have been open. */
+  aliveAt: number;
+  inputSeq: number;
+  eventSeq: number;
+  model: string;
+  setupRevision: number;
+}
+
+/** Something that the model must be told and must answer. It is kept until it has answered. */
+export interface PendingMessage {
+  /** A newer message on the same topic replaces this one. */
+  topic: string;
+  text: string;
+  /** The call whose result it carries. A rebuild leaves that result out, to deliver it once. */
+  callId?: string;
+}
+
+export interface CloseCause {
+  reason: CloseReason;
+  by?: string;
+  error?: ErrorBody;
+}
+
+/**
+ * A session's small, mutable state: one row, written by every commit. Each folder may change only
+ * the fields that its `StoreSlice` names.
+ */
+export interface SessionRecord {
+  state: SessionState;
+  userId: string;
+  verified: boolean;
+  verificationAttempts: number;
+  lastEvent: number;
+  /** The last event that changed what the model should know. */
+  lastContextEvent: number;
+  /** The number of the first turn that is not committed. */
+  turn: number;
+
+  agent: string;
+  update: AgentUpdate;
+  /** Rises when the agent, its instruction, its tools or the policy change. */
+  setupRevision: number;
+  /** Handoffs since the last answer. */
+  bounces: number;
+  /** The tenant's policy, if it is newer than the one that the session was created under. */
+  latestPolicy?: Policy;
+  appState: JsonObject;
+  /** Pending messages, under their stored name. */
+  notes: PendingMessage[];
+  checkpoint?: Checkpoint;
+
+  input: {
+    stream?: string;
+    /** Added to the current stream's numbers. */
+    base: number;
+    committed: number;
+    /** The last speech of an earlier stream, which no caller can send again. */
+    orphanedThrough: number;
+    /** The last speech or message that has been held. If it never comes again, it was lost. */
+    heldThrough?: number;
+    /** A restart may have lost input, and the caller has not yet shown that it has sent it again. */
+    unconfirmed?: boolean;
+  };
+  lease: { epoch: number; expiresAt?: number; meteredDials?: boolean };
+  /** When the session closes if no caller has come. Absent while one is connected. */
+  abandonAt?: number;
+  restarts: { count: number; lastAt: number };
+
+  counters: SessionCounters;
+  warnedBudgets: string[];
+  /** Its audio may be in the bucket. */
+  recorded: boolean;
+  /** The tenant's spend today, apart from this session's. */
+  spentElsewhereUsd: number;
+  reported: { revision: number; at: number; headline: string; spansThrough: number };
+
+  takeover?: NonNullable<SessionSummary["takeover"]> & {
+    /** Absent while an operator is connected. */
+    expiresAt?: number;
+    /** Why the agent cannot go on, if a failed recovery asked for the person. */
+    failure?: ErrorBody;
+  };
+  /** The agent is saying goodbye. */
+  farewell?: CloseCause & { until: number };
+  closing?: CloseCause & { until: number };
+  endedUnheard?: boolean;
+  closedAt?: number;
+  report?: FinalReport;
+}
+
+export function newRecord(origin: Origin): SessionRecord {
+  return {
+    state: "queued",
+    userId: origin.principal.userId,
+    verified: origin.principal.verified,
+    verificationAttempts: 0,
+    lastEvent: 0,
+    lastContextEvent: 0,
+    turn: 1,
+    agent: origin.agent,
+    update: {},
+    setupRevision: 0,
+    bounces: 0,
+    appState: {},
+    notes: [],
+    input: { base: 0, committed: 0, orphanedThrough: 0 },
+    lease: { epoch: 0 },
+    restarts: { count: 0, lastAt: 0 },
+    counters: {
+      textIn: 0,
+      audioIn: 0,
+      videoIn: 0,
+      textOut: 0,
+      audioOut: 0,
+      turns: 0,
+      llmCalls: 0,
+      toolCalls: 0,
+      costUsd: 0,
+      unpricedUsd: 0,
+      connections: 0,
+      connectedMs: 0,
+      recoveries: 0,
+      failedRecoveries: 0,
+      recoveryMs: 0,
+      gaps: 0,
+      replies: 0,
+      replyMs: 0,
+      waitMs: 0,
+      takeovers: 0,
+      orphans: 0,
+      recordingBytes: 0,
+    },
+    warnedBudgets: [],
+    recorded: false,
+    spentElsewhereUsd: origin.spentTodayUsd,
+    reported: { revision: 0, at: 0, headline: "", spansThrough: 0 },
+  };
+}

@@ -1,0 +1,162 @@
+/**
+ * A write holds back everything that its object sends next, so changes gather in memory and reach
+ * SQLite together. The parts of a session stage them, and only the dispatcher commits.
+ */
+import type { App } from "../../define/types.ts";
+import type { EventBody, SessionEvent, SessionState } from "../../protocol/events.ts";
+import type { Principal } from "../../protocol/identity.ts";
+import type { Runtime, Sql } from "../../protocol/ports.ts";
+import type { Outbox } from "../../storage/outbox.ts";
+import { checkTransition } from "../lifecycle.ts";
+import { CallLog } from "./call-log.ts";
+import { Journal } from "./journal.ts";
+import type { OutboxMessage } from "./outbox-messages.ts";
+import type { Origin, SessionRecord } from "./record.ts";
+import { Redaction } from "./redaction.ts";
+
+export interface StoredSession {
+  origin: Origin;
+  record: SessionRecord;
+}
+
+/** The store as one part sees it: it cannot commit, and can assign only the fields that it owns. */
+export type StoreSlice<Owned extends keyof SessionRecord = never> = Omit<
+  Store,
+  "record" | "commit" | "takeEffects"
+> & { readonly record: Readonly<Omit<SessionRecord, Owned>> & Pick<SessionRecord, Owned> };
+
+export function loadSession(sql: Sql): StoredSession | undefined {
+  const rows = sql.run<{ body: string }>("SELECT body FROM documents ORDER BY name");
+  const [origin, record] = rows.map(({ body }): unknown => JSON.parse(body));
+  return record ? ({ origin, record } as StoredSession) : undefined;
+}
+
+export function deleteSession(sql: Sql): void {
+  for (const table of ["documents", "journal", "calls"]) sql.run(`DELETE FROM ${table}`);
+}
+
+/** Whether a model that has not been told of this event is out of date. */
+function changesContext(event: EventBody): boolean {
+  if (event.type === "utterance") return !event.continues;
+  return event.type === "tool" || event.type === "receipt" || event.type === "context";
+}
+
+export class Store {
+  readonly origin: Origin;
+  readonly record: SessionRecord;
+  readonly journal: Journal;
+  readonly calls: CallLog;
+  readonly redaction: Redaction;
+  /** When what has gathered must be written: never, at a pause in the talk, or in this step. */
+  due: "no" | "atPause" | "now" = "no";
+  /** Rises with every change that is staged. */
+  changes = 0;
+  readonly #runtime: Runtime;
+  readonly #outbox: Outbox<OutboxMessage>;
+  readonly #messages = new Map<string, OutboxMessage>();
+  #staged: (EventBody & { at: number })[] = [];
+  #effects: (() => void)[] = [];
+
+  constructor(runtime: Runtime, outbox: Outbox<OutboxMessage>, app: App, stored: StoredSession) {
+    this.#runtime = runtime;
+    this.#outbox = outbox;
+    this.origin = stored.origin;
+    this.record = stored.record;
+    this.journal = new Journal(runtime.sql);
+    this.calls = new CallLog(runtime.sql);
+    this.redaction = new Redaction(app);
+  }
+
+  get principal(): Principal {
+    const { userId, verified } = this.record;
+    return { ...this.origin.principal, userId, verified };
+  }
+
+  /** False once closing has begun. */
+  get open(): boolean {
+    return this.record.closing === undefined;
+  }
+
+  /** The number that the journal's last event will have, once what is staged has been committed. */
+  get stagedThrough(): number {
+    return this.record.lastEvent + this.#staged.length;
+  }
+
+  /** Asks for a commit at the next pause in the conversation. */
+  touch(): void {
+    this.changes += 1;
+    if (this.due === "no") this.due = "atPause";
+  }
+
+  /** Asks for a commit at the end of this step. */
+  flush(): void {
+    this.changes += 1;
+    this.due = "now";
+  }
+
+  /** Runs `effect` once everything staged so far is stored. */
+  afterCommit(effect: () => void): void {
+    if (this.due !== "no") this.flush();
+    this.#effects.push(effect);
+  }
+
+  stage(event: EventBody): void {
+    this.#staged.push({ ...event, at: this.#runtime.clock.now() });
+    this.touch();
+  }
+
+  /** Stages an utterance ahead of the staged events of `turn` and later, where it was spoken. */
+  stageBefore(turn: number, event: EventBody, at: number): void {
+    const later = this.#staged.findIndex(
+      (staged) => "turn" in staged && staged.turn >= turn && staged.type !== "utterance",
+    );
+    this.#staged.splice(later === -1 ? this.#staged.length : later, 0, { ...event, at });
+    this.touch();
+  }
+
+  /** The message joins the outbox with the next commit. */
+  post(key: string, message: OutboxMessage): void {
+    this.#messages.set(key, message);
+    this.touch();
+  }
+
+  enter(state: SessionState): void {
+    if (this.record.state === state) return;
+    checkTransition(this.record.state, state);
+    this.record.state = state;
+    this.stage({ type: "state", state });
+    this.flush();
+  }
+
+  /** `alongside` runs inside the transaction, once the events have their numbers. */
+  commit(alongside: () => void): SessionEvent[] {
+    const { record } = this;
+    const first = record.lastEvent === 0;
+    const events = this.#staged.splice(0).map((staged): SessionEvent => {
+      record.lastEvent += 1;
+      if (changesContext(staged)) record.lastContextEvent = record.lastEvent;
+      return { seq: record.lastEvent, ...staged };
+    });
+    this.#runtime.sql.transaction(() => {
+      this.journal.append(events);
+      this.calls.write();
+      alongside();
+      for (const [key, message] of this.#messages) this.#outbox.put(key, message);
+      if (first) this.#write("origin", this.origin);
+      this.#write("record", record);
+    });
+    this.due = "no";
+    if (this.#messages.size > 0) this.#outbox.flush();
+    this.#messages.clear();
+    return events;
+  }
+
+  takeEffects(): (() => void)[] {
+    return this.#effects.splice(0);
+  }
+
+  #write(name: keyof StoredSession, body: object): void {
+    const upsert = "INSERT OR REPLACE INTO documents VALUES (?, ?)";
+    this.#runtime.sql.run(upsert, name, JSON.stringify(body));
+  }
+}

@@ -1,0 +1,177 @@
+/** Checks each tool call, and hands it to the runner for its kind. */
+import { parseInput } from "../../define/input.ts";
+import type { AnyTool } from "../../define/types.ts";
+import { HoldlineError } from "../../protocol/errors.ts";
+import type { Signal } from "../../protocol/events.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { ModelLink, ModelTraits, ToolCall, ToolDeclaration } from "../../protocol/model.ts";
+import { withDeadline } from "../../protocol/time.ts";
+import type { Dispatch } from "../ports.ts";
+import type { Call } from "../store/call-log.ts";
+import type { StoreSlice } from "../store/store.ts";
+import type { Actions } from "./actions.ts";
+import type { BuiltIn } from "./built-ins.ts";
+import type { Reads } from "./reads.ts";
+import { type Replies, Reply } from "./reply.ts";
+import type { Results } from "./results.ts";
+import type { Streams } from "./streams.ts";
+
+interface Needs {
+  store: StoreSlice;
+  dispatch: Dispatch;
+  replies: Replies;
+  results: Results;
+  reads: Reads;
+  streams: Streams;
+  actions: Actions;
+  offered(): (AnyTool | BuiltIn)[];
+  /** Throws if the session may make no call of that name just now. */
+  checkAllowed(name: string): void;
+  /** Work that outlives a crash is about to start. */
+  workBegins(): void;
+  signal(signal: Signal): void;
+}
+
+export class ToolDispatcher {
+  readonly #needs: Needs;
+  #lastTurn = 0;
+
+  constructor(needs: Needs) {
+    this.#needs = needs;
+  }
+
+  /** Every read, stream and action that has not ended. */
+  get open(): Call[] {
+    const { reads, streams, actions } = this.#needs;
+    return [...reads.open, ...streams.open, ...actions.open];
+  }
+
+  /** True while the model, on a new link, is about to be told a result that it is waiting for. */
+  get owedFromEarlierLink(): boolean {
+    return this.#needs.reads.owedFromEarlierLink || this.#needs.actions.owedFromEarlierLink;
+  }
+
+  declarations(): ToolDeclaration[] {
+    return this.#needs.offered().map((tool) => {
+      const { name, description, parameters } = tool;
+      return { name, description, parameters, blocking: !isBackground(tool) };
+    });
+  }
+
+  /** Whether the model waits for this call's result. */
+  blocks({ name }: ToolCall, traits: ModelTraits): boolean {
+    return !(traits.nonBlockingTools && isBackground(this.#find(name)));
+  }
+
+  calledIn(turn: number): boolean {
+    return this.#lastTurn === turn;
+  }
+
+  dispatch(toolCalls: ToolCall[], turn: number, link: ModelLink, traits: ModelTraits): void {
+    const { store, replies, results } = this.#needs;
+    if (this.calledIn(turn)) store.record.counters.llmCalls += 1;
+    this.#lastTurn = turn;
+    for (const toolCall of toolCalls) {
+      if (replies.owed.some((reply) => reply.toolCall.id === toolCall.id)) continue;
+      const tool = this.#find(toolCall.name);
+      const reply = new Reply(link, toolCall, this.blocks(toolCall, traits));
+      const call = this.#newCall(toolCall, tool, turn);
+      replies.add(reply);
+      try {
+        this.#start(this.#permitted(call, tool), call, reply);
+      } catch (error) {
+        if (!(error instanceof HoldlineError)) throw error;
+        results.finish(call, reply, { error });
+      }
+    }
+  }
+
+  cancel(ids: string[]): void {
+    for (const reply of this.#needs.replies.owed)
+      if (ids.includes(reply.toolCall.id)) reply.cancel();
+  }
+
+  linkEnded(): void {
+    this.#needs.replies.expireAll();
+    this.#lastTurn = 0;
+  }
+
+  #find(name: string): AnyTool | BuiltIn | undefined {
+    return this.#needs.offered().find((tool) => tool.name === name);
+  }
+
+  #newCall({ id, name, args }: ToolCall, tool: AnyTool | BuiltIn | undefined, turn: number): Call {
+    const { store, dispatch } = this.#needs;
+    const number = (store.record.counters.toolCalls += 1);
+    const fits = JSON.stringify(args).length <= LIMITS.toolArgumentBytes;
+    return {
+      number,
+      callId: `call_${number}`,
+      modelCallId: id.slice(0, 200),
+      kind: tool && tool.kind !== "built-in" ? tool.kind : "read",
+      name: name.slice(0, 128),
+      args: fits ? store.redaction.strings(args) : {},
+      agent: store.record.agent,
+      turn,
+      startedAt: dispatch.clock.now(),
+      status: "open",
+      ...(fits && { request: args }),
+    };
+  }
+
+  #start(tool: AnyTool | BuiltIn, call: Call, reply: Reply): void {
+    const { store, dispatch, results, reads, streams, actions } = this.#needs;
+    const { turn, callId, name } = call;
+    const { args } = reply.toolCall;
+    this.#needs.signal({ type: "tool.started", turn, callId, name });
+    if (tool.kind === "built-in") return tool.run(args, call, reply);
+
+    const prepare = async (): Promise<() => void> => {
+      const input = await withDeadline(
+        dispatch.clock,
+        tool.limits.timeoutMs,
+        parseInput(tool, args),
+      );
+      if (tool.kind === "read") return () => reads.start(tool, input, call, reply);
+      const start =
+        tool.kind === "stream"
+          ? () => streams.start(tool, input, call, reply)
+          : actions.prepare(tool, input, call, reply);
+      return () => {
+        this.#needs.workBegins();
+        start();
+      };
+    };
+    dispatch.spawn(async () => {
+      const start = await prepare().catch(
+        (error: unknown) => () => results.finish(call, reply, { error }),
+      );
+      // Nothing has begun, so a call that has lost its reason can simply be forgotten.
+      if (!reply.cancelled && store.open && store.record.agent === call.agent) dispatch.step(start);
+    });
+  }
+
+  #permitted(call: Call, tool: AnyTool | BuiltIn | undefined): AnyTool | BuiltIn {
+    const { store, replies } = this.#needs;
+    this.#needs.checkAllowed(call.name);
+    if (!tool) {
+      throw new HoldlineError("unknown_tool", `Agent "${call.agent}" has no tool "${call.name}".`);
+    }
+    if (!call.request) {
+      const message = `The arguments are over ${LIMITS.toolArgumentBytes} bytes.`;
+      throw new HoldlineError("invalid_arguments", message);
+    }
+    if (tool.kind === "built-in") return tool;
+    if (!store.record.verified && !tool.allowUnverified) {
+      throw new HoldlineError("unverified_caller", `${call.name} needs a verified caller.`);
+    }
+    if (Math.max(this.open.length, replies.owed.length - 1) >= LIMITS.openToolCalls) {
+      throw new HoldlineError("rate_limited", `${LIMITS.openToolCalls} calls are already running.`);
+    }
+    return tool;
+  }
+}
+
+function isBackground(tool: AnyTool | BuiltIn | undefined): boolean {
+  return tool?.kind === "read" && tool.background !== undefined;
+}

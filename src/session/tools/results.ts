@@ -1,0 +1,74 @@
+/** Sees that the model learns of each call's outcome once, and that the journal does. */
+import { toolFailure } from "../../define/work.ts";
+import type { Scheduling } from "../../protocol/model.ts";
+import type { Json, JsonObject } from "../../protocol/ports.ts";
+import type { Call } from "../store/call-log.ts";
+import type { StoreSlice } from "../store/store.ts";
+import type { Reply } from "./reply.ts";
+
+export type Outcome = { result: Json } | { error: unknown };
+
+interface Needs {
+  store: StoreSlice;
+  /** What the model is told of a call in its present state. */
+  responseOf(call: Call): JsonObject;
+  pending: { result(call: Call, topic: string, how: "sent" | "unsent" | "silent"): void };
+  /** The model has been given a response, and owes the next move. */
+  responded(): void;
+}
+
+export class Results {
+  readonly #needs: Needs;
+
+  constructor(needs: Needs) {
+    this.#needs = needs;
+  }
+
+  /** Ends a call with a result or an error: answers the model first, and then journals it. */
+  finish(call: Call, reply: Reply | undefined, outcome: Outcome, scheduling?: Scheduling): void {
+    const { redaction } = this.#needs.store;
+    if ("error" in outcome) {
+      const { code, message } = toolFailure(outcome.error);
+      call.status = "failed";
+      call.error = { code, message: redaction.text(message) };
+    } else {
+      call.status = "succeeded";
+      call.result = redaction.result(outcome.result);
+    }
+    const response = "result" in outcome ? { output: outcome.result } : undefined;
+    if (!reply?.cancelled) this.report(call, reply, { response, scheduling });
+    this.journal(call);
+  }
+
+  /** A model that was left waiting could not say its goodbye, so an owed reply is still sent. */
+  cancel(call: Call, reply?: Reply): void {
+    call.status = "cancelled";
+    reply?.send(this.#needs.responseOf(call));
+    this.journal(call);
+  }
+
+  /** Tells the model how a call stands: as its reply if that is still owed, or else as a message. */
+  report(
+    call: Call,
+    reply: Reply | undefined,
+    options: { response?: JsonObject; scheduling?: Scheduling; topic?: string } = {},
+  ): void {
+    const { pending } = this.#needs;
+    const { response = this.#needs.responseOf(call), scheduling, topic = call.callId } = options;
+    const silent = scheduling === "SILENT";
+    if (!reply?.send(response, scheduling)) {
+      return pending.result(call, topic, silent ? "silent" : "unsent");
+    }
+    if (reply.blocking || !silent) pending.result(call, topic, "sent");
+    this.#needs.responded();
+  }
+
+  journal(call: Call): void {
+    const { store } = this.#needs;
+    const { turn, callId, name, args, result, error, startedAt } = call;
+    const status = call.status === "open" ? "started" : call.status;
+    if (call.status !== "open") delete call.request;
+    store.calls.stage(call);
+    store.stage({ type: "tool", turn, callId, name, args, status, result, error, startedAt });
+  }
+}

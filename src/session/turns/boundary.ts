@@ -1,0 +1,59 @@
+/** Finds the input frame at which a turn ends, and follows how far that can be trusted. */
+import { ONSET_MS } from "../timing.ts";
+import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
+
+/** Call as an answer begins. `prompted`: the model was asked for it by a message of ours. */
+export function boundaryOf(
+  state: TurnState,
+  prompted: boolean,
+  input: InputView,
+  now: number,
+): Pick<Turn, "through" | "boundary" | "crossedBy"> {
+  const { endSeq, speaking, utterances, untranscribed } = state.listening;
+  const asked = unansweredInput(state, input);
+  const typedSeq = asked.findLast(({ text }) => text)?.last ?? 0;
+  if (endSeq !== undefined && endSeq >= typedSeq) return { through: endSeq, boundary: "known" };
+
+  // A model waits for the end of speech, so an answer to something else leaves a sound for later.
+  const last = asked.at(-1);
+  const unspoken = (prompted || typedSeq > 0) && utterances.length + untranscribed.length === 0;
+  if (unspoken && input.sounding && last && last.first > typedSeq && !speaking) {
+    const through = input.quietPoint(now, last.first - 1);
+    return { through, boundary: asked.length > 2 ? "open" : "likely" };
+  }
+
+  // Input that was sent just now may have passed the answer on its way, unless it is all there is.
+  const others = prompted || asked.length > 1;
+  const crossed = others && last && (!last.endedAt || now - last.activeAt < ONSET_MS);
+  const unnoticed = !noticesSpeech(state) && asked.some(({ endedAt }) => !endedAt);
+  const near = input.sounding || crossed || unnoticed;
+  const boundary = speaking ? "unknown" : near ? "open" : "likely";
+  const crossedBy = crossed && last.text ? last.first : undefined;
+  return { through: input.quietPoint(now), boundary, crossedBy };
+}
+
+/** An answer that goes on undisturbed shows that no speech had begun before it. */
+export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): void {
+  // One that ends by itself has only to have outlasted the round trip.
+  const outlasted = state.aliveAt - turn.answeredAt >= (ending ? ONSET_MS / 4 : ONSET_MS);
+  // Some models leave a message for their next turn, and cut nothing.
+  if (!outlasted || !noticesSpeech(state) || turn.crossedBy) return;
+  if (turn.boundary !== "unknown") turn.boundary = "known";
+}
+
+/** An answer with nothing else to answer is to the message that crossed the one before it. */
+export function reclaimMessage(state: TurnState, input: InputView): void {
+  const before = state.answered.at(-1);
+  if (!before?.crossedBy || isAsked(state, input) || state.listening.untranscribed.length > 0)
+    return;
+  before.through = before.crossedBy - 1;
+}
+
+/** The caller has spoken or typed during the answer. */
+export function disturb(turn: Turn): void {
+  if (turn.boundary !== "known") turn.boundary = "unknown";
+}
+
+function noticesSpeech({ model }: TurnState): boolean {
+  return model.interrupts || model.reportsActivity === true;
+}

@@ -1,0 +1,53 @@
+/**
+ * Committing a turn gives up its audio. Done too early, a late transcript dies with the link; done
+ * at the wrong frame, a replay loses words or says them twice. So there is one rule:
+ *
+ *   A turn commits, with all those before it, once their words are in and its end is certain.
+ *
+ * An end that is not certain becomes so when a later turn's is, or when nothing has followed it for
+ * a while. Until then a fault only makes the model hear the turn again.
+ */
+import { MAX_DOUBT_MS, ONSET_MS, REACTION_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
+import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
+
+export function canCommit(state: TurnState, turn: Turn, input: InputView, now: number): boolean {
+  if (now - (turn.endedAt ?? now) >= MAX_DOUBT_MS) return true;
+  const batch = state.answered.filter(({ number }) => number <= turn.number);
+  if (!batch.every((one) => wordsAreIn(state, one, input, now))) return false;
+  return endIsCertain(turn) || nothingFollowed(state, turn, input, now);
+}
+
+export function endIsCertain({ boundary, words, questionJournaled }: Turn): boolean {
+  return (
+    questionJournaled || ((boundary === "known" || boundary === "likely") && words !== "shared")
+  );
+}
+
+/** Only the detector has heard speech in this turn, and it has not changed its mind. */
+export function expectsWords({ words, through }: Turn, input: InputView): boolean {
+  return words === "expected" && input.after().some(({ text, first }) => !text && first <= through);
+}
+
+function wordsAreIn(
+  { aliveAt, model }: TurnState,
+  turn: Turn,
+  input: InputView,
+  now: number,
+): boolean {
+  if (turn.questionJournaled) return true;
+  const dueAt = turn.answeredAt + TRANSCRIPT_LAG_MS;
+  // They may be stuck in a link that has died unnoticed, so only its own word shows that none come.
+  if (turn.untranscribed.length > 0)
+    return (model.transcripts === "missing" ? now : aliveAt) >= dueAt;
+  if (expectsWords(turn, input)) return now >= dueAt;
+  // Without reports of activity, only a pause tells the last fragment from the others.
+  return model.reportsActivity || now - turn.wordsAt >= ONSET_MS;
+}
+
+function nothingFollowed(state: TurnState, turn: Turn, input: InputView, now: number): boolean {
+  if (turn !== state.answered.at(-1) || now - (turn.endedAt ?? now) < REACTION_MS) return false;
+  const { untranscribed } = state.listening;
+  return (
+    !isAsked(state, input) && untranscribed.length + unansweredInput(state, input).length === 0
+  );
+}

@@ -1,0 +1,107 @@
+import type { ReplayBuffer } from "../input/replay-buffer.ts";
+
+/** What the turn rules may ask of the held input. */
+export type InputView = Pick<ReplayBuffer, "after" | "audibleAfter" | "quietPoint" | "sounding">;
+
+/** What the caller has said in one turn, as far as the model has told us. */
+export interface Question {
+  number: number;
+  /** The transcript of each utterance. */
+  utterances: string[];
+  /** When each utterance ended whose transcript has not come. */
+  untranscribed: number[];
+  /** When its last words came. */
+  wordsAt: number;
+}
+
+/** The turn that the caller's next words go to. */
+export interface ListeningTurn extends Question {
+  /** The model says that the caller is speaking. */
+  speaking: boolean;
+  /** The speech that was sent up to this time has its words. */
+  heardUntil: number;
+  /** Some of its words came before their utterance had ended. */
+  early?: boolean;
+  /** More fragments may join the last utterance. */
+  midUtterance: boolean;
+  /** The frame at which the model says that the caller stopped. */
+  endSeq?: number;
+}
+
+export type Phase = "answering" | "calling" | "playing" | "paused" | "interrupted" | "ended";
+
+/** A turn whose answer has begun. */
+export interface Turn extends Question {
+  phase: Phase;
+  answeredAt: number;
+  replyMs?: number;
+  /** The last input frame that it covers. */
+  through: number;
+  /**
+   * How far `through` can be trusted. `known`: the model gave it, or went on answering with nobody
+   * speaking. `likely`: no other input was near it. `open`: some was, and the answer will tell.
+   * `unknown`: the caller spoke at once.
+   */
+  boundary: "known" | "likely" | "open" | "unknown";
+  /** A message that was sent as the answer began, and that it may not have seen. */
+  crossedBy?: number;
+  /**
+   * What is known of its words. `expected`: there are none, and only the detector heard speech.
+   * `shared`: some came late, after the caller had begun again, and may be the next turn's.
+   */
+  words: "own" | "expected" | "shared";
+  /** It has begun work that must not be asked for twice, so its question commits as soon as it can. */
+  workBegan?: boolean;
+  /** The caller's part has been journaled ahead of the answer. */
+  questionJournaled: boolean;
+  answer: string;
+  audioMs: number;
+  endedAt?: number;
+  cut?: "interrupted" | "truncated";
+}
+
+/** What is known of the model: from its set-up, and from what it has done so far. */
+export interface ModelHabits {
+  /** It listens to all audio, so its silence about a sound means something. */
+  listens: boolean;
+  /** Speech cuts its answers. */
+  interrupts: boolean;
+  /** It says when speech starts and ends. */
+  reportsActivity?: boolean;
+  /** When its transcripts come: before the answer to them begins, after it, or not at all. */
+  transcripts?: "early" | "late" | "missing";
+}
+
+export interface TurnState {
+  listening: ListeningTurn;
+  /** The uncommitted turns before it, oldest first. Only the last can still be running. */
+  answered: Turn[];
+  /** The newest turn that this link has answered, committed or not. */
+  latest?: Turn;
+  /** When the link last sent anything. */
+  aliveAt: number;
+  model: ModelHabits;
+}
+
+export function listeningTurn(number: number): ListeningTurn {
+  const question = { number, utterances: [], untranscribed: [], wordsAt: 0 };
+  return { ...question, speaking: false, heardUntil: 0, midUtterance: false };
+}
+
+export function runningTurn({ answered }: TurnState): Turn | undefined {
+  const turn = answered.at(-1);
+  return turn?.phase === "ended" ? undefined : turn;
+}
+
+/** The messages and sounds that no answer has covered. */
+export function unansweredInput({ answered }: TurnState, input: InputView) {
+  return input.after(answered.at(-1)?.through);
+}
+
+/** The caller has asked something, by the model's word or in writing, and no answer has begun. */
+export function isAsked(state: TurnState, input: InputView): boolean {
+  const { speaking, utterances } = state.listening;
+  return (
+    speaking || utterances.length > 0 || unansweredInput(state, input).some(({ text }) => text)
+  );
+}

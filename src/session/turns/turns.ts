@@ -1,0 +1,223 @@
+/** Runs the turn machine, and stages in the journal what it decides. */
+import type { GapCause, Signal } from "../../protocol/events.ts";
+import type { Clock } from "../../protocol/ports.ts";
+import type { ReplayBuffer } from "../input/replay-buffer.ts";
+import type { StoreSlice } from "../store/store.ts";
+import { TRANSCRIPT_LAG_MS } from "../timing.ts";
+import { step, type TurnEffect, type TurnEvent } from "./machine.ts";
+import {
+  isAsked,
+  listeningTurn,
+  type Question,
+  runningTurn,
+  type Turn,
+  type TurnState,
+  unansweredInput,
+} from "./turn.ts";
+import { hasUnheardSpeech } from "./words.ts";
+
+type TurnStore = StoreSlice<"turn" | "endedUnheard">;
+
+export class Turns {
+  readonly state: TurnState;
+  readonly #store: TurnStore;
+  readonly #input: ReplayBuffer;
+  readonly #clock: Clock;
+  /** The last speech or message that this link has answered. */
+  #answeredThrough = 0;
+  #releasedAt = 0;
+
+  constructor(store: TurnStore, input: ReplayBuffer, clock: Clock) {
+    this.#store = store;
+    this.#input = input;
+    this.#clock = clock;
+    const model = { listens: true, interrupts: true };
+    this.state = { listening: listeningTurn(store.record.turn), answered: [], aliveAt: 0, model };
+  }
+
+  get running(): Turn | undefined {
+    return runningTurn(this.state);
+  }
+
+  /** The turn that work started now belongs to. */
+  get number(): number {
+    return (this.running ?? this.state.listening).number;
+  }
+
+  get unanswered() {
+    return unansweredInput(this.state, this.#input);
+  }
+
+  get asked(): boolean {
+    return isAsked(this.state, this.#input);
+  }
+
+  get hasUnheardSpeech(): boolean {
+    return hasUnheardSpeech(this.state, this.#input);
+  }
+
+  /** What a snapshot of the model's context must hold, and what it must not. */
+  get bounds() {
+    const { answered, listening } = this.state;
+    const first = this.unanswered.find(({ text, voicedMs }) => text || voicedMs > 0)?.first;
+    const begun = this.asked || listening.untranscribed.length > 0;
+    return {
+      answeredThrough: this.#answeredThrough,
+      unansweredFrom: first ?? (begun ? 0 : Infinity),
+      audible: this.#input.audibleAfter(answered.at(-1)?.through ?? 0),
+    };
+  }
+
+  /** The captions of the uncommitted turns, in place of any from a link or instance that is gone. */
+  get captions(): Signal[] {
+    const turns = [
+      ...this.state.answered,
+      { ...this.state.listening, answer: "", questionJournaled: false },
+    ];
+    const captions = turns.flatMap(({ number: turn, utterances, answer, questionJournaled }) => [
+      { turn, role: "user", text: questionJournaled ? "" : utterances.join(" ") } as const,
+      { turn, role: "agent", text: answer } as const,
+    ]);
+    return [
+      { type: "retract", turn: turns[0]!.number },
+      ...captions.flatMap((caption) =>
+        caption.text ? { type: "caption" as const, ...caption } : [],
+      ),
+    ];
+  }
+
+  /** A model that reports speech, and was alive after some audio without reporting any, heard none. */
+  releaseNoise(): void {
+    const { model, answered, listening, aliveAt } = this.state;
+    if (!model.listens || !model.reportsActivity || answered.length > 0 || this.asked) return;
+    if (listening.untranscribed.length > 0 || aliveAt === this.#releasedAt) return;
+    this.#releasedAt = aliveAt;
+    const beforeSound = (this.unanswered[0]?.first ?? Infinity) - 1;
+    this.#input.release(this.#input.quietPoint(aliveAt - TRANSCRIPT_LAG_MS, beforeSound));
+  }
+
+  /** Returns the effects, of which those on the journal and the held input have been carried out. */
+  step(event: TurnEvent): TurnEffect[] {
+    const effects = step(this.state, event, this.#clock.now(), this.#input);
+    for (const effect of effects) this.#apply(effect);
+    if (event.type === "linkEnded") {
+      this.state.listening = listeningTurn(this.#store.record.turn);
+      this.#answeredThrough = 0;
+      this.#input.recount();
+    }
+    return effects;
+  }
+
+  /** The call is over: journals what the caller has said that nobody will answer. */
+  closeLastTurn(): void {
+    const { listening } = this.state;
+    const { input, abandonAt } = this.#store.record;
+    // An earlier instance may have held more than the caller has sent again.
+    const unsent = (input.heldThrough ?? 0) > this.#input.received;
+    const missing = unsent || (input.unconfirmed && abandonAt !== undefined);
+    const cause = this.hasUnheardSpeech ? "unheard" : missing ? "not_replayable" : undefined;
+    this.#question(listening, Infinity);
+    this.state.listening = listeningTurn(this.#store.record.turn);
+    if (!cause) return;
+    this.#store.record.endedUnheard = true;
+    this.lose(cause, listening.number);
+  }
+
+  /** Takes a turn number for words that pass between people, with no model's answer. */
+  takeNumber(): number {
+    const { record } = this.#store;
+    this.state.listening = listeningTurn(++record.turn);
+    return record.turn - 1;
+  }
+
+  /** Journals that input was lost, which counts against the session. */
+  lose(cause: GapCause, turn = this.state.listening.number): void {
+    this.#store.stage({ type: "gap", turn, cause });
+    this.#store.record.counters.gaps += 1;
+  }
+
+  #apply(effect: TurnEffect): void {
+    const store = this.#store;
+    switch (effect.type) {
+      case "covered":
+        return this.#input.discountThrough(effect.through);
+      case "began": {
+        const { through } = effect.turn;
+        const last = this.#input.after().findLast(({ first }) => first <= through)?.last ?? 0;
+        this.#answeredThrough = Math.max(this.#answeredThrough, Math.min(last, through));
+        store.record.counters.llmCalls += 1;
+        return;
+      }
+      case "journalQuestion": {
+        const { turn, through, gap } = effect;
+        this.#question(turn, through);
+        if (gap) store.stage({ type: "gap", turn: turn.number, cause: gap });
+        store.record.turn = turn.number + 1;
+        return;
+      }
+      case "journalAnswer":
+        return this.#answer(effect.turn);
+      case "journalCut": {
+        const text = store.redaction.text(effect.turn.answer.trim());
+        if (text) store.stage({ type: "answer.cut", turn: effect.turn.number, text });
+        return;
+      }
+      case "journalLateWords": {
+        const { turn, role } = effect;
+        const { redaction, record } = store;
+        const words =
+          role === "user"
+            ? { text: redaction.callerWords(effect.text.trim()) }
+            : { text: redaction.text(effect.text), name: record.agent };
+        if (!words.text) return;
+        store.stage({ type: "utterance", turn, role, ...words, via: "speech", continues: true });
+        // No replay could bring the caller's back.
+        if (role === "user") store.flush();
+      }
+    }
+  }
+
+  /** The spoken words stand where the first sound does, among the typed messages. */
+  #question({ number, utterances, wordsAt }: Question, through: number): void {
+    const store = this.#store;
+    const covered = this.#input.after().filter(({ first }) => first <= through);
+    const parts = covered.map(({ text, startedAt }) => ({ text, startedAt, via: "text" }));
+    const speech = { text: utterances.join(" ").trim(), via: "speech" };
+    const firstSound = parts.find(({ text }) => !text);
+    if (firstSound) Object.assign(firstSound, speech);
+    else parts.unshift({ ...speech, startedAt: parts[0]?.startedAt ?? wordsAt });
+
+    for (const { text, via, startedAt } of parts) {
+      if (!text) continue;
+      const words = { text: store.redaction.callerWords(text), via: via as "speech" | "text" };
+      store.stageBefore(
+        number,
+        { type: "utterance", turn: number, role: "user", ...words },
+        startedAt,
+      );
+      store.record.turn = number + 1;
+    }
+    this.#input.release(Math.min(through, this.#input.received));
+    store.flush();
+  }
+
+  #answer({ number, answer, audioMs, cut, replyMs, answeredAt }: Turn): void {
+    const store = this.#store;
+    const { record } = store;
+    record.counters.turns += 1;
+    if (replyMs !== undefined) {
+      record.counters.replies += 1;
+      record.counters.replyMs += replyMs;
+    }
+    store.flush();
+    const text = store.redaction.text(answer.trim());
+    if (!text) return;
+    const speaker = {
+      role: "agent",
+      name: record.agent,
+      via: audioMs > 0 ? "speech" : "text",
+    } as const;
+    const event = { type: "utterance", turn: number, ...speaker, text } as const;
+    store.stageBefore(number + 1, { ...event, ...(cut && { [cut]: true }) }, answeredAt);
+  }
+}

@@ -1,0 +1,73 @@
+/** Transcripts do not say which speech they belong to. They do come in its order, however late. */
+import { TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
+import {
+  type InputView,
+  type ListeningTurn,
+  runningTurn,
+  type Turn,
+  type TurnState,
+  unansweredInput,
+} from "./turn.ts";
+
+/** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
+export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
+  const { listening, answered, latest } = state;
+  const recent = ({ answeredAt }: Turn) => now - answeredAt < TRANSCRIPT_LAG_MS;
+  const resumed = callerHasResumed(state, input);
+  const waiting = answered.find(
+    (turn) => recent(turn) && (turn.untranscribed.length > 0 || turn.words === "expected"),
+  );
+  const late = waiting ?? (latest && recent(latest) && !resumed ? latest : undefined);
+  const turn = late ?? listening;
+  if (late) late.words = resumed || late !== latest ? "shared" : "own";
+  else forgetWordless(listening, now);
+  if (waiting) state.model.transcripts = "late";
+
+  const endedAt = turn.untranscribed.shift();
+  const awaited = endedAt !== undefined;
+  if (!late) listening.heardUntil = endedAt ?? now;
+  const continues = late ? late.utterances.length > 0 : listening.midUtterance;
+  if (!late && !awaited) listening.midUtterance = listening.early = true;
+  turn.wordsAt = now;
+  if (continues && !awaited) {
+    turn.utterances.push(`${turn.utterances.pop()}${fragment}`);
+    return { turn, text: fragment };
+  }
+  const text = fragment.trimStart();
+  return { turn, text: turn.utterances.push(text) > 1 ? ` ${text}` : text };
+}
+
+export function endUtterance(state: TurnState, inferred: boolean, input: InputView, now: number) {
+  const { listening, answered, model } = state;
+  const hasWords = listening.midUtterance;
+  listening.midUtterance = false;
+  // An inference yields to what the model has said itself. It can also speak up unasked.
+  const contradicted = model.reportsActivity || (listening.early && model.transcripts !== "late");
+  if (hasWords || (inferred && contradicted)) return;
+  if (input.audibleAfter(answered.at(-1)?.through ?? 0)) listening.untranscribed.push(now);
+}
+
+/** An utterance that drew neither words nor an answer was a noise. */
+export function forgetWordless(listening: ListeningTurn, now: number): void {
+  listening.untranscribed = listening.untranscribed.filter((at) => now - at < TRANSCRIPT_LAG_MS);
+}
+
+/** Whether the caller has said something, since the last answer began, that has no words yet. */
+export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
+  const { speaking, untranscribed, heardUntil, endSeq = Infinity } = state.listening;
+  const unheard = unansweredInput(state, input).some(
+    ({ first, voicedMs, activeAt }) =>
+      voicedMs >= WORD_MS && (activeAt > heardUntil || first > endSeq),
+  );
+  return speaking || untranscribed.length > 0 || unheard;
+}
+
+function callerHasResumed(state: TurnState, input: InputView): boolean {
+  const { listening, latest, model } = state;
+  const { speaking, utterances, untranscribed } = listening;
+  if (speaking || utterances.length + untranscribed.length > 0) return true;
+  if (model.reportsActivity) return false;
+  if (latest?.cut === "interrupted") return true;
+  if (runningTurn(state) && model.interrupts) return false;
+  return unansweredInput(state, input).some(({ voicedMs }) => voicedMs > 0);
+}
