@@ -54,7 +54,10 @@ export class NodeSql implements Sql {
   #prepare(query: string) {
     let prepared = this.#statements.get(query);
     if (!prepared) {
-      prepared = { statement: this.#database.prepare(query), writes: !/^\s*SELECT\b/i.test(query) };
+      // SQLite compiles a statement anew on every run if a bare parameter is its limit, or is
+      // compared with the column of a partial index. A unary plus changes no value, and stops that.
+      const statement = this.#database.prepare(query.replaceAll(/(?<=LIMIT |= )\?/g, "+?"));
+      prepared = { statement, writes: !/^\s*SELECT\b/i.test(query) };
       this.#statements.set(query, prepared);
     }
     return prepared;

@@ -11,15 +11,19 @@ const FAN_SMOOTHING = 0.82;
 const blank = (durationMs: number) =>
   new Float32Array(Math.round((durationMs * INPUT_RATE) / 1000));
 
+/** Overwrites `samples`. */
 function scaled(samples: Float32Array, dbfs: number): Uint8Array {
   // Pauses of digital silence do not count, so that a level is that of the speech.
-  let [energy, count] = [0, 0];
-  for (const sample of samples) {
+  let energy = 0;
+  let count = 0;
+  for (let n = 0; n < samples.length; n++) {
+    const sample = samples[n]!;
     energy += sample * sample;
     if (sample !== 0) count++;
   }
   const gain = energy === 0 ? 0 : 10 ** (dbfs / 20) / Math.sqrt(energy / count);
-  return floatToPcm(samples.map((sample) => sample * gain));
+  for (let n = 0; n < samples.length; n++) samples[n]! *= gain;
+  return floatToPcm(samples);
 }
 
 export function atLevel(pcm: Uint8Array, dbfs: number): Uint8Array {
@@ -46,7 +50,9 @@ export function dcOffset(durationMs: number, share = 0.01): Uint8Array {
 /** As long as `pcm`. A shorter `background` is repeated. */
 export function mix(pcm: Uint8Array, background: Uint8Array): Uint8Array {
   const under = pcmToFloat(background);
-  return floatToPcm(pcmToFloat(pcm).map((sample, n) => sample + under[n % under.length]!));
+  const samples = pcmToFloat(pcm);
+  for (let n = 0; n < samples.length; n++) samples[n]! += under[n % under.length]!;
+  return floatToPcm(samples);
 }
 
 /** What Twilio sends for `pcm`: mu-law at 8 kHz. */
