@@ -1,6 +1,6 @@
 /** Runs seeded fault schedules against the real rules, and reports any broken promise. */
 import { Command, InvalidArgumentError } from "commander";
-import { simulate } from "../src/testing/simulation/run.ts";
+import { runSeeds } from "./simulate/sweep.ts";
 
 const SHOWN_FAILURES = 3;
 const TIMELINE_LINES = 80;
@@ -10,13 +10,19 @@ function count(text: string): number {
   throw new InvalidArgumentError("Give a whole number.");
 }
 
-const { seeds, from, json, timeline } = new Command("npm run simulate --")
+function positive(text: string): number {
+  if (count(text) > 0) return Number(text);
+  throw new InvalidArgumentError("Give 1 or more.");
+}
+
+const { seeds, from, jobs, json, timeline } = new Command("npm run simulate --")
   .option("--seeds <n>", "how many seeds to run", count, 1000)
   .option("--from <seed>", "the first seed", count, 1)
+  .option("--jobs <n>", "how many threads share the seeds", positive, 1)
   .option("--timeline", "print the whole timeline of every run")
   .option("--json", "print the result as JSON")
   .parse()
-  .opts<{ seeds: number; from: number; json?: true; timeline?: true }>();
+  .opts<{ seeds: number; from: number; jobs: number; json?: true; timeline?: true }>();
 
 const failures: { seed: number; violations: string[] }[] = [];
 const reached = new Map<string, number>();
@@ -24,14 +30,8 @@ const kinds = new Map<string, number[]>();
 const utterances = { total: 0, judged: 0 };
 let progressAt = performance.now();
 
-for (let seed = from; seed < from + seeds; seed++) {
-  const outcome = await simulate(seed).catch((error: unknown) => ({
-    violations: [`the run itself failed: ${error instanceof Error ? error.stack : String(error)}`],
-    reached: [],
-    utterances: { total: 0, judged: 0 },
-    timeline: (): string[] => [],
-  }));
-  const { violations } = outcome;
+for await (const outcome of runSeeds({ from, seeds, jobs, everyTimeline: timeline ?? false })) {
+  const { seed, violations } = outcome;
   for (const branch of outcome.reached) reached.set(branch, (reached.get(branch) ?? 0) + 1);
   utterances.total += outcome.utterances.total;
   utterances.judged += outcome.utterances.judged;
@@ -45,12 +45,7 @@ for (let seed = from; seed < from + seeds; seed++) {
     console.error(`seed ${seed}: ${violations.join("; ")}`);
   }
   if (timeline || (violations.length > 0 && failures.length <= SHOWN_FAILURES && !json)) {
-    console.error(
-      outcome
-        .timeline()
-        .slice(0, timeline ? Infinity : TIMELINE_LINES)
-        .join("\n"),
-    );
+    console.error(outcome.timeline.slice(0, timeline ? Infinity : TIMELINE_LINES).join("\n"));
     console.error(`Replay it: npm run simulate -- --from ${seed} --seeds 1 --timeline\n`);
   }
   if (performance.now() - progressAt > 10_000) {
