@@ -226,7 +226,13 @@ describe("in a real room", () => {
     await stream(FAN);
     call.signal("audioStreamEnd");
     await stream(FAN);
-    expect(new Set(call.events.map(({ type }) => type))).toEqual(new Set(["activity", "usage"]));
+    expect(new Set(call.events.map(({ type }) => type))).toEqual(
+      new Set(["activity", "utteranceEnded", "inputTranscript", "usage"]),
+    );
+    // Each sound is said to have had no words, so that nobody waits for them.
+    expect(call.all("inputTranscript").map(({ text }) => text)).toEqual(
+      call.all("utteranceEnded").map(() => ""),
+    );
     call.type("hello");
     await stream(looped(FAN, 600));
     expect(call.text("outputTranscript")).toBe("You said: hello");
@@ -248,7 +254,11 @@ describe("in a real room", () => {
     const { rig, call, stream } = await inRoom();
     rig.simulator.breakNextStream(0, "stall");
     for (const words of ["one", "two"]) await stream(Buffer.concat([speak(words), silence(2000)]));
-    expect(call.events).toMatchObject([{ speaking: true }, { speaking: false }]);
+    expect(call.events).toMatchObject([
+      { speaking: true },
+      { speaking: false },
+      { type: "utteranceEnded" },
+    ]);
   });
 
   test("noise cancels no tool call, and words do", async () => {
@@ -273,8 +283,9 @@ describe("in a real room", () => {
         const spans = utterance.spansMs.map(([from, to]) => [from + 4000, to + 4000] as const);
         rig.simulator.teach(utterance.text, sound, spans);
         await stream(sound);
+        // The start of the rain is a sound with no words.
         expect(
-          call.all("inputTranscript").map(({ text }) => text),
+          call.all("inputTranscript").flatMap(({ text }) => text || []),
           utterance.name,
         ).toEqual([utterance.text]);
       }

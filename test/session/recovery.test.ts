@@ -174,24 +174,32 @@ describe("a model that is silent", () => {
     expect(scene.models).toHaveLength(1);
   });
 
-  test("but alive, after a sentence, is told to ask again", async () => {
+  test("but alive, after a sentence, is replaced by one that hears it again", async () => {
     const scene = await underway({ switches: { handles: "periodic", handlePeriodMs: 900 } });
     scene.model.ignoreNextUtterance();
     await scene.speak("this sentence gets no reaction");
-    await scene.stream(silence(12_000));
-    expect(scene.of("gap")).toMatchObject([{ cause: "unheard" }]);
-    expect(scene.said("agent")[1]).toContain("Some of what the caller");
-    expect(scene.models).toHaveLength(1);
+    await scene.stream(silence(30_000));
+    expect(scene.said("user")).toEqual(["first", "this sentence gets no reaction"]);
+    expect(scene.said("agent")).toEqual(["Heard first", "Heard this sentence gets no reaction"]);
+    expect(scene.of("gap")).toEqual([]);
+    expect(scene.models).toHaveLength(2);
   });
 
-  test("but alive, after a cough, is not disturbed", async () => {
+  test("but alive, after a cough, is not disturbed, and the cough stays held", async () => {
     const scene = await underway({ switches: { handles: "periodic", handlePeriodMs: 900 } });
     scene.model.ignoreNextUtterance();
     await scene.speak("cough");
     await scene.stream(silence(15_000));
     expect(scene.of("gap")).toEqual([]);
     expect(scene.models).toHaveLength(1);
-    expect((await scene.wait(scene.api.inspect())).media.heldBytes).toBeLessThan(50_000);
+
+    // The silence after it is not held, however long it lasts.
+    await scene.stream(silence(30_000));
+    const { heldBytes } = (await scene.wait(scene.api.inspect())).media;
+    expect(heldBytes).toBeLessThan(speak("cough").length + silence(4000).length);
+    scene.model.drop();
+    await scene.until(() => scene.said("agent").length === 2);
+    expect(scene.said("user")).toEqual(["first", "cough"]);
   });
 
   test("for one turn is prompted once, and for two the caller gets a coded error", async () => {

@@ -118,7 +118,10 @@ test("silence is let go of on both sides, with no write", async () => {
 
 test("speech past the buffer's limit is bounded, and owned up to if a replay needs it", async () => {
   const scene = await new Scene({ script: ({ notes }) => notes[0] ?? "Fine." }).start();
-  await scene.stream(speak("x".repeat(3500)));
+  // Without pauses it would be taken for the room, and with long ones for many utterances.
+  const phrase = Buffer.concat([speak("and so on"), silence(200)]);
+  await scene.stream(Buffer.concat(Array.from({ length: 250 }, () => phrase)));
+  expect(scene.of("gap")).toEqual([]);
   const { heldBytes } = (await scene.wait(scene.api.inspect())).media;
   expect(heldBytes).toBeLessThanOrEqual(LIMITS.heldInputBytes);
   scene.model.drop();
