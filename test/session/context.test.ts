@@ -1,0 +1,74 @@
+/** What a model knows after it has been rebuilt or resumed. */
+import { describe, expect, test } from "vitest";
+import { tool } from "../../src/index.ts";
+import { appOf, Order, Scene, textsIn } from "./scene.ts";
+
+const CONTEXT = "The caller is a gold member.";
+
+/** Drops the link, and returns all that the next model holds once it has answered. */
+async function knownAfterDrop(scene: Scene): Promise<string> {
+  scene.model.drop();
+  await scene.ask("last");
+  expect(scene.models).toHaveLength(2);
+  return textsIn(scene.model).join("\n");
+}
+
+describe("a rebuild", () => {
+  const switches = { handles: "never" } as const;
+
+  test("keeps as much of a read's result as the journal does", async () => {
+    const result = `${"x".repeat(7900)} the end`;
+    const get = tool({ name: "get", description: "get", input: Order, run: () => result });
+    const scene = await new Scene({ app: appOf({ tools: [get] }), switches }).start();
+    await scene.ask("call get");
+    await scene.pass(1000);
+    expect(await knownAfterDrop(scene)).toContain(result);
+  });
+
+  test("shortens a line that is longer than all its room, and keeps the talk before it", async () => {
+    const scene = await new Scene({ switches }).start();
+    await scene.ask("my name is Ada");
+    await scene.answerTo(async () => {
+      const { audioBytes } = scene;
+      scene.call.sendText("read me the terms");
+      await scene.until(() => scene.audioBytes > audioBytes);
+      const text = "term ".repeat(18_000);
+      scene.model.sendRaw({ serverContent: { outputTranscription: { text } } });
+    });
+    expect(scene.said("agent")[1]!.length).toBeGreaterThan(80_000);
+    const known = await knownAfterDrop(scene);
+    expect(known).toContain("my name is Ada");
+    expect(known).toContain("term term");
+    expect(known.length).toBeLessThan(82_000);
+  });
+
+  test("of a long call keeps context that is older than the talk it has room for", async () => {
+    const scene = await new Scene({ script: () => "Fine.", switches }).start();
+    await scene.wait(scene.api.addContext(CONTEXT, false, "crm"));
+    for (let turn = 0; turn < 12; turn++) await scene.ask(`turn ${turn}: ${"x".repeat(10_000)}`);
+    const known = await knownAfterDrop(scene);
+    expect(known).not.toContain("turn 0:");
+    expect(known).toContain("turn 11:");
+    expect(known).toContain(CONTEXT);
+  });
+});
+
+test.each(["developer", "vertex"] as const)(
+  "on %s, context added between a turn's handle and its commit survives a drop",
+  async (platform) => {
+    const switches = { inputTranscripts: "late", lateTranscriptMs: 1500 } as const;
+    const scene = await new Scene({ platform, script: () => "Ok.", switches }).start();
+    const { simulator } = scene.world;
+    await scene.pass(1000);
+    const handles = simulator.handles.length;
+    await scene.speak("first");
+    await scene.until(() => simulator.handles.length > handles);
+    await scene.pass(100);
+    // The turn still waits for its transcript.
+    expect(scene.said("agent")).toEqual([]);
+    await scene.wait(scene.api.addContext(CONTEXT, false, "crm"));
+    await scene.until(() => scene.said("agent").length === 1);
+    await scene.pass(1000);
+    expect((await knownAfterDrop(scene)).split(CONTEXT)).toHaveLength(2);
+  },
+);

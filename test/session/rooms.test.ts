@@ -1,0 +1,60 @@
+/** Calls with an open microphone, in steady noise or with a soft voice. */
+import { describe, expect, test } from "vitest";
+import { silence, speak } from "../../src/simulator/index.ts";
+import { atLevel, mix, steadyNoise } from "../../src/testing/signals.ts";
+import { Scene } from "./scene.ts";
+
+const FAN = steadyNoise(10_000, -40, { kind: "fan" });
+const HISS = steadyNoise(10_000, -40);
+const lines = (scene: Scene) => scene.of("utterance").map(({ turn, text }) => `${turn} ${text}`);
+const causes = (scene: Scene) => scene.of("connected").map(({ cause }) => cause);
+
+describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
+  test.each([
+    ["a fan", FAN],
+    ["a hiss", HISS],
+  ])("a question typed over %s is answered, on the first link", async (_, noise) => {
+    const scene = await new Scene({ switches: { voiceActivity } }).start();
+    await scene.stream(noise);
+    scene.call.sendText("hello");
+    await scene.stream(noise);
+    expect(lines(scene)).toEqual(["1 hello", "1 Heard hello"]);
+    await scene.stream(mix(silence(30_000), noise));
+    expect(lines(scene)).toHaveLength(2);
+    expect([causes(scene), scene.of("gap")]).toEqual([["start"], []]);
+  });
+
+  test("a call with a fan parks, and wakes with its first syllable", async () => {
+    const scene = await new Scene({ switches: { voiceActivity } }).start({
+      config: { timeouts: { parkAfterSeconds: 15 } },
+    });
+    await scene.ask("first");
+    await scene.stream(mix(silence(30_000), FAN));
+    expect(scene.call.status).toBe("parked");
+    await scene.stream(mix(Buffer.concat([atLevel(speak("second"), -30), silence(15_000)]), FAN));
+    expect(lines(scene)).toEqual(["1 first", "1 Heard first", "2 second", "2 Heard second"]);
+    expect([causes(scene), scene.of("gap")]).toEqual([["start", "wake"], []]);
+  });
+
+  test.each([500, 2000])(
+    "a yes too soft for the detector, %i ms after a turn, is a turn of its own",
+    async (pauseMs) => {
+      const scene = await new Scene({ switches: { voiceActivity } }).start();
+      const yes = atLevel(speak("yes"), -66);
+      scene.world.simulator.teach("yes", yes);
+      await scene.speak("one");
+      await scene.until(() => scene.said("agent").length === 1);
+      await scene.stream(Buffer.concat([silence(pauseMs), yes, silence(6000)]));
+      expect(lines(scene)).toEqual(["1 one", "1 Heard one", "2 yes", "2 Heard yes"]);
+    },
+  );
+});
+
+test.each([
+  ["over a fan", (pcm: Uint8Array) => mix(atLevel(pcm, -26), FAN)],
+  ["at -50 dBFS", (pcm: Uint8Array) => atLevel(pcm, -50)],
+])("on SSE, speech %s is answered within seconds of its end", async (_, inRoom) => {
+  const scene = await new Scene().start({ config: { streamingMode: "sse" } });
+  await scene.stream(inRoom(Buffer.concat([silence(3000), speak("hello there"), silence(4000)])));
+  expect(lines(scene)).toEqual(["1 hello there", "1 Heard hello there"]);
+});
