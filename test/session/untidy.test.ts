@@ -110,6 +110,11 @@ describe("a caller", () => {
       else await scene.stream(speak("are you there"));
       await scene.stream(silence(5000));
     }
+    expect(scene.call.view.transcript).toContainEqual(
+      expect.objectContaining({ role: "agent", text: expect.stringContaining("are you there") }),
+    );
+    await scene.stream(silence(5000));
+    expect(scene.said("user").join(" ")).toBe("are you there are you there are you there");
     expect(scene.said("agent")).not.toEqual([]);
   });
 
