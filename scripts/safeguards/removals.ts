@@ -99,11 +99,15 @@ export const REMOVALS: Removal[] = [
     edits: [
       // The session takes whatever comes next, and the client sends all that it holds.
       edit(
-        "session/caller-line.ts",
+        "session/callers/caller-input.ts",
         "const seq = frame.seq + base;",
         "const seq = input.received + 1;",
       ),
-      edit("session/caller-line.ts", "base === 0 ? frame : { ...frame, seq }", "{ ...frame, seq }"),
+      edit(
+        "session/callers/caller-input.ts",
+        "base === 0 ? frame : { ...frame, seq }",
+        "{ ...frame, seq }",
+      ),
       edit(
         "client/call.ts",
         "rewind(welcome,",
@@ -115,12 +119,27 @@ export const REMOVALS: Removal[] = [
     name: "quiet-point",
     symptom: /^speech/,
     edits: [
+      // A handle is taken although the caller has spoken, before it came or just after.
+      edit("session/link/checkpoints.ts", " || through >= bounds.unansweredFrom"),
+      edit("session/link/checkpoints.ts", "bounds.audible ? now + ONSET_MS : now", "now"),
+    ],
+  },
+  {
+    name: "hold-undetected-audio",
+    symptom: /speech (is missing|is cut or damaged|was lost|was given up)/,
+    edits: [
+      // What the detector does not take for speech is forgotten, as silence is.
       edit(
-        "session/checkpoints.ts",
-        "if (unanswered || turns.listening.heard) return false;",
-        "return true;",
+        "session/input/replay-buffer.ts",
+        "const level = detector.push(input.pcm);",
+        'const level = detector.push(input.pcm) === "voiced" ? "voiced" : "silent";',
       ),
     ],
+  },
+  {
+    name: "words-before-commit",
+    symptom: /speech (is missing|is cut or damaged|was lost|was given up)/,
+    edits: [edit("session/turns/commit-rule.ts", "wordsAreIn(state, one, input, now)", "true")],
   },
   {
     name: "outbox-resend",
@@ -132,7 +151,7 @@ export const REMOVALS: Removal[] = [
     symptom: /links were open under a quota/,
     edits: [
       edit("admission/admission.ts", "LEASE_MARGIN_MS = 15 * SECOND_MS", "LEASE_MARGIN_MS = 0"),
-      edit("session/lease.ts", "MARGIN_MS = 2 * SECOND_MS", "MARGIN_MS = 0"),
+      edit("session/timing.ts", "LEASE_MARGIN_MS = 2 * SECOND_MS", "LEASE_MARGIN_MS = 0"),
     ],
   },
   {
@@ -140,8 +159,17 @@ export const REMOVALS: Removal[] = [
     drill: "killed-handoff",
     symptom: /handed off 2 times/,
     edits: [
-      edit("session/handoff.ts", "Object.assign(record,", "store.commit(); Object.assign(record,"),
-      edit("session/handoff.ts", 'connection.reopen("handoff")', 'connection.open("handoff")'),
+      // The handoff is stored first, and the new agent only once its link is up.
+      edit(
+        "session/agent/handoff.ts",
+        "agent.switchTo(to);",
+        "store.afterCommit(() => agent.switchTo(to));",
+      ),
+      edit(
+        "session/agent/active-agent.ts",
+        "update: {} });\n    this.setupChanged();",
+        "update: {} }).setupRevision += 1;",
+      ),
     ],
   },
   {
@@ -154,7 +182,7 @@ export const REMOVALS: Removal[] = [
     name: "tenant-binding",
     drill: "foreign-credentials",
     symptom: /another tenant's handle/,
-    edits: [edit("session/checkpoints.ts", "return [tenant.id, sessionId];", "return [];")],
+    edits: [edit("session/link/checkpoints.ts", "return [tenant.id, sessionId];", "return [];")],
   },
   {
     name: "token-expiry",
