@@ -2,7 +2,8 @@
  * Transcribes a takeover on the session's one model link. The link hears one person at a time, and
  * the other's audio waits until those words are written, so each transcript has one speaker.
  */
-import { SpeechDetector } from "../../audio/detector.ts";
+import { powerOf, SpeechDetector } from "../../audio/detector.ts";
+import { INPUT_RATE } from "../../audio/pcm.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type {
   LinkEvent,
@@ -12,6 +13,7 @@ import type {
   Usage,
 } from "../../protocol/model.ts";
 import type { Clock } from "../../protocol/ports.ts";
+import { SECOND_MS } from "../../protocol/time.ts";
 import type { AgentSettings, LinkConsumer } from "../ports.ts";
 import type { StoreSlice } from "../store/store.ts";
 import { END_OF_SPEECH_MS, ONSET_MS, REACTION_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
@@ -20,6 +22,18 @@ type Role = "user" | "operator";
 
 /** Half a minute for each person. */
 const MAX_HELD_BYTES = LIMITS.heldInputBytes / 4;
+
+const END = { type: "audioStreamEnd", seq: 0 } as const;
+
+/** Parts two people's audio, or the model would take the louder room for a voice. */
+const PAUSE = {
+  type: "audio",
+  seq: 0,
+  pcm: new Uint8Array((2 * INPUT_RATE * ONSET_MS) / SECOND_MS),
+} as const;
+
+/** A sound that is within this much of its loudest has not died away. */
+const STILL_SPEAKING = powerOf(3);
 
 interface Needs {
   store: StoreSlice;
@@ -31,45 +45,72 @@ interface Needs {
   charge(usage: Usage): void;
 }
 
+interface Frame {
+  input: NumberedInput;
+  bytes: number;
+  voicedMs: number;
+  peak: number;
+  sentAt: number;
+}
+
 /** One person's audio since their last words were written. */
 class Speaker {
   readonly role: Role;
   readonly detector = new SpeechDetector();
-  frames: { input: NumberedInput; voicedMs: number; bytes: number }[] = [];
-  /** How many of the frames the link has. */
-  sent = 0;
+  frames: Frame[] = [];
   bytes = 0;
-  voicedMs = 0;
+  audible = false;
+  /** It may be speech, so the link must hear it and have time to say. */
+  due = false;
   overflowed = false;
 
   constructor(role: Role) {
     this.role = role;
   }
 
+  /** When the link was last sent a voice. A fan is one only until the room has stayed as loud. */
+  get voicedAt(): number {
+    const { threshold } = this.detector;
+    const voice = this.frames.filter(({ peak }) => peak > threshold);
+    const voicedMs = voice.reduce((sum, frame) => sum + frame.voicedMs, 0);
+    return voicedMs >= WORD_MS ? voice.at(-1)!.sentAt : 0;
+  }
+
   add(input: NumberedInput): void {
+    const { detector } = this;
     const pcm = input.type === "audio" ? input.pcm : new Uint8Array();
-    this.detector.push(pcm);
-    const frame = { input, voicedMs: this.detector.voicedMs, bytes: pcm.length + 64 };
-    this.frames.push(frame);
-    this.bytes += frame.bytes;
-    this.voicedMs += frame.voicedMs;
+    if (input === END) detector.endStream();
+    if (detector.push(pcm) !== "silent") this.audible = true;
+    const { voicedMs, peak } = detector;
+    this.frames.push({ input, voicedMs, peak, bytes: pcm.length + 64, sentAt: 0 });
+    this.bytes += pcm.length + 64;
     while (this.bytes > MAX_HELD_BYTES) {
-      this.overflowed ||= this.sent === 0 && this.frames[0]!.voicedMs > 0;
-      this.drop(1);
+      const oldest = this.frames.shift()!;
+      this.bytes -= oldest.bytes;
+      this.overflowed ||= oldest.peak > detector.threshold;
     }
   }
 
-  drop(count: number): void {
-    for (const { bytes, voicedMs } of this.frames.splice(0, count)) {
-      this.bytes -= bytes;
-      this.voicedMs -= voicedMs;
-    }
-    this.sent = Math.max(0, this.sent - count);
+  clear(): void {
+    this.frames = [];
+    this.bytes = 0;
+    this.audible = this.due = this.overflowed = false;
   }
 }
 
 /** `missing` counts the utterances that have ended with no words yet. */
-const newPassage = () => ({ text: "", at: 0, missing: 0, midUtterance: false });
+const newPassage = () => ({
+  text: "",
+  at: 0,
+  askedAt: 0,
+  completedAt: 0,
+  missing: 0,
+  midUtterance: false,
+  speaking: false,
+  /** Its stream stopped in the middle of a sound, which words that follow may be part of. */
+  cutOff: false,
+  damaged: false,
+});
 
 export class TakeoverTranscriber implements LinkConsumer {
   operatorName = "";
@@ -81,10 +122,9 @@ export class TakeoverTranscriber implements LinkConsumer {
   #waiting = new Speaker("operator");
   /** What the link has made of the current speaker's audio. */
   #passage = newPassage();
-  /** When the link was last sent that speaker's voice, and when it last sent anything. */
-  #voicedAt = 0;
-  #aliveAt = 0;
-  /** A new link has been tried since the last words came. */
+  /** When the link was last sent audio that is due. */
+  #dueAt = 0;
+  /** A new link has been tried for this passage. */
   #retried = false;
   #turnHasWords = false;
 
@@ -94,8 +134,7 @@ export class TakeoverTranscriber implements LinkConsumer {
 
   /** Some speech has yet to be written. */
   get awaitsWords(): boolean {
-    const { text, missing } = this.#passage;
-    return text !== "" || missing + this.#current.voicedMs + this.#waiting.voicedMs > 0;
+    return this.#passage.at > 0 || this.#current.due || this.#waiting.due;
   }
 
   get quietMs(): number | undefined {
@@ -110,83 +149,117 @@ export class TakeoverTranscriber implements LinkConsumer {
 
   ready(link: ModelLink): number {
     this.#link = link;
-    this.#send();
-    return this.#current.sent;
+    this.#listen();
+    return this.#current.frames.length;
   }
 
   ended(): void {
     this.#link = undefined;
     this.#passage = newPassage();
-    this.#current.sent = 0;
     this.stalled = false;
   }
 
   event(event: LinkEvent): void {
     const passage = this.#passage;
-    this.#aliveAt = this.#needs.clock.now();
+    const now = this.#needs.clock.now();
     if (event.type === "usage") return this.#needs.charge(event.usage);
-    if (event.type === "utteranceEnded") {
+    if (event.type === "turnComplete" && !event.interrupted) passage.completedAt = now;
+    if (event.type === "activity") passage.speaking = event.speaking;
+    else if (event.type === "utteranceEnded") {
       if (!passage.midUtterance) passage.missing += 1;
       passage.midUtterance = false;
     } else if (event.type === "inputTranscript") {
       passage.text += passage.midUtterance ? event.text : ` ${event.text.trimStart()}`;
+      passage.damaged ||= passage.cutOff;
       passage.midUtterance = passage.missing === 0;
       passage.missing = Math.max(0, passage.missing - 1);
-      this.#retried = false;
     } else return;
-    passage.at = this.#aliveAt;
+    passage.at = now;
   }
 
   take(role: Role, frame: NumberedInput): void {
     if (frame.type === "text") return this.#write(role, frame.text, "text");
     if (frame.type === "activityStart") return;
     const speaker = role === this.#current.role ? this.#current : this.#waiting;
-    speaker.add(frame.type === "audio" ? frame : { type: "audioStreamEnd", seq: frame.seq });
-    this.#send();
+    const input = frame.type === "audio" ? frame : END;
+    speaker.add(input);
+    if (speaker.detector.voicedMs > 0 || input === END) this.#expectWords(speaker);
+    if (speaker === this.#current) this.#send(speaker.frames.at(-1)!);
   }
 
   tick(now: number): void {
     this.#follow(now);
     // Words share a turn for as long as something that was said before them is still unwritten.
-    if (!this.awaitsWords) this.#endTurn();
+    if (!this.#turnHasWords || this.awaitsWords) return;
+    if (!this.#needs.store.record.input.unconfirmed) this.#endTurn();
   }
 
   #follow(now: number): void {
-    const { at, missing, midUtterance } = this.#passage;
-    const quietMs = now - this.#voicedAt;
-    if (!this.#link || quietMs < END_OF_SPEECH_MS) return;
-    if (now - at < (missing > 0 || midUtterance ? TRANSCRIPT_LAG_MS : ONSET_MS)) return;
-    if (this.#unheard) {
-      if (quietMs < END_OF_SPEECH_MS + REACTION_MS) return;
-      // On a link that has shown life it was noise, and so it is if a second link ignores it too.
-      this.stalled = this.#aliveAt < this.#voicedAt + END_OF_SPEECH_MS && !this.#retried;
-      this.#retried = true;
-      if (this.stalled) return;
+    const { at, missing, midUtterance, speaking } = this.#passage;
+    const current = this.#current;
+    if (!this.#link || !this.awaitsWords || now - this.#dueAt < END_OF_SPEECH_MS) return;
+    if (now - at < (missing > 0 || midUtterance || speaking ? TRANSCRIPT_LAG_MS : ONSET_MS)) return;
+    const last = current.frames.at(-1);
+    const { quietMs } = current.detector;
+    // A model measures a pause in audio, so it waits for ever on a stream that has stopped.
+    if (last && quietMs < END_OF_SPEECH_MS) {
+      if (now - last.sentAt < END_OF_SPEECH_MS) return;
+      this.take(current.role, END);
+      this.#passage.cutOff = current.frames.every(({ peak }) => peak < last.peak * STILL_SPEAKING);
+      return;
     }
-    if (at > 0 || this.#current.voicedMs > 0) this.#writePassage();
-    if (this.#waiting.voicedMs === 0) return;
-    this.#link.send({ type: "audioStreamEnd", seq: 0 });
-    this.#current.drop(Infinity);
-    [this.#current, this.#waiting] = [this.#waiting, this.#current];
-    this.#send();
+    const unheard = this.#unheard;
+    if (unheard && this.#checksLink(this.#link, now)) return;
+    if (at > 0 || current.due) this.#writePassage(unheard);
+    if (!this.#waiting.due) return;
+    for (const input of [PAUSE, END]) this.#link.send(input);
+    current.clear();
+    [this.#current, this.#waiting] = [this.#waiting, current];
+    this.#listen();
   }
 
-  /** The current speaker has made a sound since the link last reacted. */
+  /**
+   * A model ignores noise just as a dead link ignores speech, but it does end a turn when asked.
+   * Returns false once a second link has failed to.
+   */
+  #checksLink(link: ModelLink, now: number): boolean {
+    const passage = this.#passage;
+    const answered = passage.completedAt >= passage.askedAt;
+    // Asked any sooner, it might give one answer to the speech and to us.
+    if (now - this.#current.voicedAt < TRANSCRIPT_LAG_MS) return true;
+    if (now - passage.askedAt < REACTION_MS) return true;
+    if (!answered) return (this.stalled = this.#retried = !this.#retried);
+    passage.askedAt = now;
+    link.tell(this.#needs.instruction, true);
+    return true;
+  }
+
+  /** The link has not followed the current speaker to the end of their voice. */
   get #unheard(): boolean {
-    const { voicedMs } = this.#current;
-    return voicedMs >= WORD_MS && (!this.#link || this.#passage.at < this.#voicedAt);
+    const { at, askedAt, completedAt, speaking } = this.#passage;
+    const { voicedAt, due } = this.#current;
+    const answered = askedAt > voicedAt && completedAt >= askedAt;
+    return speaking || (due && !answered && (at === 0 || at < voicedAt));
   }
 
   /** Tells the link that nobody has more to say. */
   endSpeech(): void {
-    for (const { role } of [this.#current, this.#waiting])
-      this.take(role, { type: "audioStreamEnd", seq: 0 });
+    for (const { role } of [this.#current, this.#waiting]) this.take(role, END);
+  }
+
+  /**
+   * The detector can miss a soft voice, so the link is to judge all that is audible so far. Returns
+   * how long that may take.
+   */
+  expectLastWords(): number {
+    for (const speaker of [this.#current, this.#waiting]) this.#expectWords(speaker);
+    return END_OF_SPEECH_MS + (this.#waiting.due ? 2 : 1) * REACTION_MS;
   }
 
   /** The takeover is over: writes what there is, and owns up to the rest. */
   finish(): void {
-    this.#writePassage(this.#unheard || this.#waiting.voicedMs >= WORD_MS);
-    this.#waiting.drop(Infinity);
+    this.#writePassage(this.#waiting.due || (this.#link ? this.#unheard : this.#current.due));
+    this.#waiting.clear();
     this.#endTurn();
   }
 
@@ -197,27 +270,37 @@ export class TakeoverTranscriber implements LinkConsumer {
   }
 
   #endTurn(): void {
-    if (this.#turnHasWords) this.#needs.nextTurn();
+    this.#needs.nextTurn();
     this.#turnHasWords = false;
   }
 
-  #send(): void {
-    const speaker = this.#current;
-    for (; this.#link && speaker.sent < speaker.frames.length; speaker.sent++) {
-      const { input, voicedMs } = speaker.frames[speaker.sent]!;
-      if (voicedMs > 0) this.#voicedAt = this.#needs.clock.now();
-      this.#link.send(input);
-    }
+  #expectWords(speaker: Speaker): void {
+    if (!speaker.audible) return;
+    speaker.due = true;
+    if (speaker === this.#current) this.#dueAt = this.#needs.clock.now();
   }
 
-  #writePassage(cutShort = false): void {
-    const speaker = this.#current;
-    const { text, missing } = this.#passage;
-    this.#write(speaker.role, text, "speech");
-    if (cutShort || speaker.overflowed || missing > 0) this.recordGap();
+  /** Gives the link all that is held of the current speaker. */
+  #listen(): void {
+    const { frames, due, overflowed } = this.#current;
+    this.#passage.damaged = overflowed;
+    if (due) this.#dueAt = this.#needs.clock.now();
+    for (const frame of frames) this.#send(frame);
+  }
+
+  #send(frame: Frame): void {
+    this.#passage.cutOff &&= frame.input === END;
+    frame.sentAt = this.#needs.clock.now();
+    this.#link?.send(frame.input);
+  }
+
+  #writePassage(cutShort: boolean): void {
+    const { text, missing, damaged } = this.#passage;
+    this.#write(this.#current.role, text, "speech");
+    if (cutShort || damaged || missing > 0) this.recordGap();
     this.#passage = newPassage();
-    speaker.overflowed = false;
-    speaker.drop(Infinity);
+    this.#retried = false;
+    this.#current.clear();
   }
 
   #write(role: Role, words: string, via: "speech" | "text"): void {

@@ -15,7 +15,7 @@ import type { Teardown } from "../lifecycle.ts";
 import type { AgentSettings, Dispatch, LinkControl } from "../ports.ts";
 import type { CloseCause } from "../store/record.ts";
 import type { StoreSlice } from "../store/store.ts";
-import { OPERATOR_GONE_MS, REACTION_MS } from "../timing.ts";
+import { OPERATOR_GONE_MS } from "../timing.ts";
 import type { Recording } from "./recording.ts";
 import type { Subscribers } from "./subscribers.ts";
 import type { TakeoverTranscriber } from "./takeover-transcriber.ts";
@@ -96,7 +96,8 @@ export class Takeover {
     delete record.takeover?.expiresAt;
     this.#leaving = undefined;
     transcriber.operatorName = name;
-    const turn = this.#needs.takeTurnNumber();
+    // No answer has this number, and none will.
+    const turn = record.turn - 1;
     store.flush();
     store.afterCommit(() => {
       const { sessionId } = store.principal;
@@ -170,6 +171,7 @@ export class Takeover {
     teardown("takeover");
     const takeover = store.record.takeover ?? this.#open("An operator stepped in.");
     store.record.takeover = { ...takeover, status: "active", failure: undefined };
+    this.#needs.takeTurnNumber();
     // What the agent had not answered is transcribed with the rest.
     for (const frame of input.frames) transcriber.take("user", frame);
     input.release(input.received);
@@ -207,8 +209,9 @@ export class Takeover {
       recording.recorder?.agent(pcm);
     };
     const handBack = () => {
+      if (!this.active) return;
       transcriber.take("operator", { type: "audioStreamEnd", seq: received });
-      if (this.active) this.#leaving ??= { name, by: dispatch.clock.now() + REACTION_MS };
+      this.#leaving ??= { name, by: dispatch.clock.now() + transcriber.expectLastWords() };
     };
     const leave = () => {
       const { takeover } = store.record;

@@ -85,6 +85,17 @@ export class Actor {
     return transport.read(arrivals.filter((arrival) => arrival.at < at));
   }
 
+  /** When a person's audio stopped reaching the session in the middle of their words. */
+  get stalledAt(): number[] {
+    return [this.#caller, this.#operator].flatMap(({ transport, arrivals }) =>
+      arrivals.flatMap((arrival, index) => {
+        const stopped = (arrivals[index + 1]?.at ?? Infinity) - arrival.at >= SECOND_MS;
+        const audio = typeof arrival.data !== "string";
+        return stopped && audio && transport.read([arrival]) ? arrival.at : [];
+      }),
+    );
+  }
+
   async dial(options: NewSessionOptions): Promise<void> {
     const world = this.#world;
     const { userId, phone, room } = this;

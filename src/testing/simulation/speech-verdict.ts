@@ -136,11 +136,37 @@ class CallJudge {
     return delivered.includes(tag) ? "start" : "nothing";
   }
 
+  /** Between two people, the session can know only the order in which their words reached it. */
+  #precedes(first: Trace, second: Trace): boolean {
+    const { role, tag, startedAt } = first;
+    if (this.traces.indexOf(first) >= this.traces.indexOf(second)) return false;
+    if (role === second.role) return true;
+    if (!this.#actor.delivered(role, second.startedAt).includes(tag)) return false;
+    // What a crash made it forget reaches it anew, and the caller may come back after the operator left.
+    const returned = eventsOf(this.#journal, "takeover").find(
+      ({ status, at }) => status === "returned" && at > startedAt,
+    );
+    if (role === "operator" || !returned) return true;
+    const crashedAt = this.#crashedAt.findLast((at) => at >= startedAt && at <= returned.at);
+    return (
+      crashedAt === undefined ||
+      this.#journal.some(
+        (event) =>
+          event.seq < returned.seq &&
+          ((event.type === "utterance" && event.text.includes(tag)) ||
+            (event.type === "caller" && event.status === "joined" && event.at >= crashedAt)),
+      )
+    );
+  }
+
   #gapsFor(trace: Trace): Gap[] {
-    const turnOf = ({ turns, answers }: Trace) => turns[0] ?? answers[0]?.event.turn ?? [];
-    const index = this.traces.indexOf(trace);
-    const after = Math.max(0, ...this.traces.slice(0, index).flatMap(turnOf));
-    const until = Math.min(...this.traces.slice(index + 1).flatMap(turnOf));
+    // What is said to a person reaches the agent later, so its answer does not place it.
+    const turnOf = ({ turns, answers, startedAt }: Trace) =>
+      turns[0] ?? (this.#inTakeover(startedAt) ? undefined : answers[0]?.event.turn) ?? [];
+    const earlier = this.traces.filter((other) => this.#precedes(other, trace));
+    const later = this.traces.filter((other) => this.#precedes(trace, other));
+    const after = Math.max(0, ...earlier.flatMap(turnOf));
+    const until = Math.min(...later.flatMap(turnOf));
     const answeredIn = trace.answers[0]?.event.turn;
     // With an answer of its own, it cannot share the gap of an earlier exchange.
     const closed = this.#answers.some(({ event }) => event.turn === after);
@@ -209,17 +235,12 @@ class CallJudge {
   #misplacement(trace: Trace): string | undefined {
     const { tag, text, turns, answers, startedAt } = trace;
     const turn = turns[0]!;
-    // Between two people, the session can know only the order in which their words reached it.
-    const earlier = this.traces
-      .slice(0, this.traces.indexOf(trace))
-      .filter(
-        ({ role, tag }) =>
-          role === trace.role || this.#actor.delivered(role, startedAt).includes(tag),
-      );
+    const earlier = this.traces.filter((other) => this.#precedes(other, trace));
     if (earlier.some((other) => (other.turns[0] ?? 0) > turn))
       return "is in an earlier turn than what was said before it";
     if (turns.length > 1) {
-      const inParts = connectionsOf(this.#evidence.world, this.#actor.sessionId)
+      // The link that transcribes a takeover names no session, and no two calls share a tag.
+      const inParts = this.#evidence.world.simulator.connections
         .flatMap(({ heard }) => heard)
         .concat(this.#replies.map(({ respondsTo }) => respondsTo))
         .some((words) => words.includes(tag) && !compact(words).includes(compact(text)));
@@ -280,9 +301,18 @@ class CallJudge {
     ];
     // So may the last of a room's noise, which no model had time to judge.
     if (room.kind === "clatter" || (room.audible && !this.#ranItsCourse)) holes.push(goneAt);
+    // A takeover ends on time too, and a clatter in its last moments could have been a word.
+    if (room.kind === "clatter") {
+      const takeovers = eventsOf(this.#journal, "takeover");
+      holes.push(...takeovers.flatMap(({ status, at }) => (status === "returned" ? at : [])));
+    }
 
+    const stalls = this.#actor.stalledAt;
     for (const gap of this.#gaps) {
       if (explained.has(gap) || this.#couldBeSpeech(gap)) continue;
+      // The other person cannot wait for the rest of a word, and nobody knows whether there is any.
+      if (gap.cause === "untranscribed" && this.#inTakeover(gap.at - 1))
+        holes.push(...stalls.splice(0));
       const hole = holes.findIndex((at) => at <= gap.at);
       if (hole === -1) {
         yield `a gap of the kind ${gap.cause} has no loss behind it (#${gap.seq}, room: ${room.kind})`;

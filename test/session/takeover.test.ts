@@ -1,0 +1,140 @@
+import { describe, expect, test } from "vitest";
+import { hiss, silence, speak, type Switches } from "../../src/simulator/index.ts";
+import { atLevel, mix, steadyNoise } from "../../src/testing/signals.ts";
+import { appOf, obedient, Scene } from "./scene.ts";
+
+const app = appOf({ config: { humanTakeover: true } });
+
+/** A call that an operator has joined, once `before` has happened. */
+async function takeover(switches: Partial<Switches> = {}, before?: (scene: Scene) => unknown) {
+  const scene = await new Scene({
+    app,
+    switches,
+    script: (turn) => (turn.instruction.includes("Help.") ? obedient(turn) : undefined),
+  }).start();
+  await before?.(scene);
+  const operator = await scene.wait(scene.world.connect(scene.id, { operator: "desk" }));
+  await scene.until(() => scene.of("connected").at(-1)?.cause === "takeover");
+
+  /** Returns the people's lines and the gaps, each with its turn. */
+  async function handBack() {
+    await scene.wait(operator.end());
+    const entries = (await scene.journal()).flatMap((event) => {
+      if (event.type === "gap") return { turn: event.turn, line: "gap" };
+      if (event.type !== "utterance" || event.role === "agent") return [];
+      return { turn: event.turn, line: `${event.role}: ${event.text}` };
+    });
+    return { lines: entries.map(({ line }) => line), turns: entries.map(({ turn }) => turn) };
+  }
+  return { scene, operator, handBack };
+}
+
+describe("the transcript of a takeover", () => {
+  test("has the words of two people who talk at once, who hear each other meanwhile", async () => {
+    const { scene, operator, handBack } = await takeover();
+    let operatorHeard = 0;
+    operator.on("audio", (pcm) => (operatorHeard += pcm.length));
+    const [question, answer] = [speak("where is my order"), speak("let me look it up")];
+    for (let at = 0; at < question.length; at += 3200) {
+      scene.call.sendAudio(question.subarray(at, at + 3200));
+      operator.sendAudio(answer.subarray(at, at + 3200));
+      await scene.pass(100);
+    }
+    expect(Math.min(operatorHeard, scene.audioBytes)).toBeGreaterThan(question.length);
+    scene.call.endAudio();
+    const { lines } = await handBack();
+    expect(lines).toEqual(["user: where is my order", "operator: let me look it up"]);
+  });
+
+  test("keeps unanswered speech in the turn of the message typed after it", async () => {
+    const { handBack } = await takeover({ replyDelayMs: 2000 }, async (scene) => {
+      await scene.speak("first");
+      scene.call.sendText("second");
+      await scene.pass(100);
+    });
+    const { lines, turns } = await handBack();
+    expect(lines.toSorted()).toEqual(["user: first", "user: second"]);
+    expect(turns[0]).toBe(turns[1]);
+  });
+
+  test("has a soft voice that the detector took for the room", async () => {
+    const { scene, operator, handBack } = await takeover();
+    const room = steadyNoise(2000, -50);
+    await scene.stream(room);
+    await scene.speak("go ahead", operator);
+    await scene.pass(2000);
+    await scene.stream(mix(atLevel(speak("thank you"), -43), room));
+    await scene.stream(room);
+    expect((await handBack()).lines).toEqual(["operator: go ahead", "user: thank you"]);
+  });
+
+  test("has an operator whose room is much louder than the caller's", async () => {
+    const { scene, operator, handBack } = await takeover();
+    await scene.stream(steadyNoise(3000, -58));
+    const room = steadyNoise(2000, -30);
+    await scene.stream(mix(atLevel(speak("yes"), -20), room), operator);
+    await scene.stream(room, operator);
+    expect((await handBack()).lines).toEqual(["operator: yes"]);
+  });
+
+  test("has words whose stream stopped before the model heard them end", async () => {
+    const { scene, operator, handBack } = await takeover({ inputTranscripts: "whole" });
+    await scene.stream(speak("one moment"));
+    await scene.stream(silence(100));
+    await scene.speak("of course", operator);
+    expect((await handBack()).lines).toEqual(["user: one moment", "operator: of course"]);
+  });
+
+  test("has speech that went into a dead link", async () => {
+    const { scene, handBack } = await takeover();
+    scene.model.halfOpen(0);
+    await scene.speak("are you there");
+    await scene.until(() => scene.said("user").length > 0);
+    expect((await handBack()).lines).toEqual(["user: are you there"]);
+  });
+
+  test("has no gap for a noise, which costs no link", async () => {
+    const { scene, handBack } = await takeover();
+    const { model } = scene;
+    await scene.stream(hiss(200));
+    await scene.stream(silence(8000));
+    expect(scene.model).toBe(model);
+    expect((await handBack()).lines).toEqual([]);
+  });
+
+  test("has a gap for speech that two dead links ignored", async () => {
+    const { scene, handBack } = await takeover();
+    const first = scene.model;
+    first.halfOpen(0);
+    await scene.speak("hello");
+    await scene.until(() => scene.model !== first && scene.model.ready);
+    scene.model.halfOpen(0);
+    await scene.pass(10_000);
+    expect((await handBack()).lines).toEqual(["gap"]);
+  });
+
+  test("has a gap for speech that a slow model never transcribed", async () => {
+    const { scene, handBack } = await takeover({
+      voiceActivity: false,
+      inputTranscripts: "missing",
+      replyDelayMs: 700,
+    });
+    await scene.speak("hello");
+    await scene.stream(silence(1000));
+    expect((await handBack()).lines).toEqual(["gap"]);
+  });
+
+  test("has a gap for a word that the network cut in two", async () => {
+    const { scene, handBack } = await takeover({ inputTranscripts: "whole" });
+    await scene.stream(speak("my number is"));
+    expect((await handBack()).lines).toEqual(["user: my number is", "gap"]);
+  });
+
+  test("has a gap for speech that no model could be had for", async () => {
+    const { scene, handBack } = await takeover();
+    scene.world.simulator.refuseDials();
+    scene.model.drop();
+    await scene.speak("hello");
+    expect((await handBack()).lines).toEqual(["gap"]);
+  });
+});
