@@ -43,7 +43,11 @@ export class SpeechDetector {
   #energy = 0;
   #trebleEnergy = 0;
 
-  /** The power that a window must have, just now, to be voiced. */
+  /** Whether a sound with this peak would not stand out from the steady noise that is heard now. */
+  isSteadyNoise(peak: number): boolean {
+    return this.#background.steady && peak <= this.threshold;
+  }
+
   get threshold(): number {
     return this.#background.power * VOICED_OVER_BACKGROUND;
   }
@@ -120,6 +124,7 @@ function sampleAt(pcm: Uint8Array, at: number): number {
 /** The room's level. It starts from silence, so that a caller's first words stand out. */
 class Background {
   power = AUDIBLE_POWER;
+  steady = false;
   readonly #blocks = new Float64Array(REMEMBERED_BLOCKS);
   #windows = 0;
   #sum = 0;
@@ -135,11 +140,11 @@ class Background {
     if (++this.#windows < BLOCK_WINDOWS) return;
 
     const level = Math.min(this.#sum / BLOCK_WINDOWS, this.#dip * BACKGROUND_OVER_DIP);
-    const steady =
+    this.steady =
       this.#trebleSum / BLOCK_WINDOWS <= this.#trebleDip * STEADY_MEAN_OVER_DIP &&
       this.#sum / BLOCK_WINDOWS <= this.#dip * STEADY_WHOLE_OVER_DIP;
     // A steady sound is the room's at once. Any other has to last.
-    if (steady) this.#blocks.fill(level);
+    if (this.steady) this.#blocks.fill(level);
     else this.#blocks.copyWithin(1, 0)[0] = level;
     this.power = Math.max(AUDIBLE_POWER, Math.min(...this.#blocks));
     this.#windows = this.#sum = this.#trebleSum = 0;

@@ -99,6 +99,7 @@ export class LiveLink implements ModelLink {
     const schedules =
       capabilitiesOf(model).nonBlockingTools === "optional" &&
       tools.some(({ name, blocking }) => name === call.name && !blocking);
+    this.#callIds.answered(call.id);
     const answer = { ...functionResponseOf(call, response), ...(schedules && { scheduling }) };
     this.#sendMessage({ toolResponse: { functionResponses: [answer] } });
     this.#contextIndex = this.#messageIndex;
@@ -153,6 +154,8 @@ export class LiveLink implements ModelLink {
         return this.#reportHandle(event.handle, event.messageIndex);
       case "toolCalls":
         return this.#emitter.emit({ type: "toolCalls", calls: this.#callIds.fill(event.calls) });
+      case "toolCancellation":
+        return this.#emitter.emit({ ...event, ids: this.#callIds.cancelled(event.ids) });
       case "ready":
         return;
       default:

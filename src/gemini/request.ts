@@ -50,9 +50,24 @@ const LOCAL_ID = "unnumbered-";
 /** Gemini may send a call with no id. It gets one of ours, which Gemini never sees. */
 export class CallIds {
   #issued = 0;
+  #unanswered: string[] = [];
 
   fill(calls: ToolCall[]): ToolCall[] {
-    return calls.map((call) => (call.id ? call : { ...call, id: LOCAL_ID + ++this.#issued }));
+    return calls.map((call) => {
+      if (call.id) return call;
+      const id = LOCAL_ID + ++this.#issued;
+      this.#unanswered.push(id);
+      return { ...call, id };
+    });
+  }
+
+  answered(id: string): void {
+    this.#unanswered = this.#unanswered.filter((other) => other !== id);
+  }
+
+  /** A cancellation names ids that such calls never showed, so it is taken for the newest of them. */
+  cancelled(ids: string[]): string[] {
+    return [...ids, ...this.#unanswered.splice(-ids.length, ids.length)];
   }
 }
 

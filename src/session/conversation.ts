@@ -51,8 +51,6 @@ export class Conversation implements LinkConsumer {
   readonly #needs: Needs;
   readonly #liveness: Liveness;
   #link: ModelLink | undefined;
-  /** The model whose habits have been learnt. */
-  #model = "";
   /** A turn whose link is closed on purpose, so that what it has said is left to play. */
   #playsOn: Turn | undefined;
 
@@ -117,12 +115,8 @@ export class Conversation implements LinkConsumer {
     }
     const history = handle ? [] : historyOf(store, historyChars, (id) => pending.carries(id));
     input.configure(options);
-    turns.state.model = {
-      ...(model === this.#model && turns.state.model),
-      listens: traits.listens,
-      interrupts: options.realtimeInputConfig?.activityHandling !== "NO_INTERRUPTION",
-    };
-    this.#model = model;
+    const interrupts = options.realtimeInputConfig?.activityHandling !== "NO_INTERRUPTION";
+    turns.useModel(model, { listens: traits.listens, interrupts });
     const start = handle ? { handle } : { history };
     const instruction = this.#needs.instruction();
     return { model, instruction, tools: tools.declarations(), options, start };

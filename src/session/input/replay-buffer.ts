@@ -187,7 +187,7 @@ export class ReplayBuffer {
   get #roomOnset(): Segment | undefined {
     const sound = this.#segmenter.segments.findLast(({ text }) => !text);
     const peak = Math.max(sound?.peak ?? 0, sound?.discounted?.peak ?? 0);
-    return peak > 0 && peak <= this.#detector.threshold ? sound : undefined;
+    return peak > 0 && this.#detector.isSteadyNoise(peak) ? sound : undefined;
   }
 
   #detected(input: NumberedInput, now: number): SoundLevel | undefined {

@@ -158,11 +158,11 @@ export class Liveness {
     // The wait starts when the caller has first finished, and more speech does not restart it.
     const waitedMs = now - (this.#waitingSince ??= now);
     const last = sounds.at(-1);
+    const toldOver = speaking === false && model === "owing";
     if (last?.endedAt && now - last.activeAt >= TRANSCRIPT_LAG_MS) {
       this.#dueSince ??= Math.max(this.#waitingSince, last.endedAt);
     } else if (
-      !speaking &&
-      (!last || (speaking === false && model === "owing") || waitedMs >= 2 * STALL_MS)
+      speaking ? !last && waitedMs >= 2 * STALL_MS : !last || toldOver || waitedMs >= 2 * STALL_MS
     ) {
       this.#dueSince ??= now;
     }

@@ -74,6 +74,8 @@ export interface SessionRecord {
     /** A restart may have lost input, and the caller has not yet shown that it has sent it again. */
     unconfirmed?: boolean;
   };
+  /** What this model has been seen to do, so that a restart need not find out again. */
+  habits?: { model: string; reportsActivity?: boolean; transcripts?: "early" | "late" | "missing" };
   lease: { epoch: number; expiresAt?: number; meteredDials?: boolean };
   /** When the session closes if no caller has come. Absent while one is connected. */
   abandonAt?: number;

@@ -179,6 +179,9 @@ function begin(state: TurnState, prompted: boolean, now: number, input: InputVie
   const last = asked.at(-1);
   if (prompted || asked.some(({ text }) => text)) forgetWordless(listening, now);
   const { number, utterances, untranscribed, wordsAt, speaking } = listening;
+  // An answer that speech cannot cut may begin in the middle of an utterance.
+  const goesOn = speaking || (!state.model.interrupts && input.sounding);
+  const begun = listening.midUtterance && goesOn ? utterances.splice(-1) : [];
   const { through, ...boundary } = boundaryOf(state, prompted, input, now);
   const voiced = asked.some(
     ({ first, voicedMs, activeAt }) =>
@@ -206,7 +209,12 @@ function begin(state: TurnState, prompted: boolean, now: number, input: InputVie
   };
   answered.push(turn);
   state.latest = turn;
-  state.listening = { ...listeningTurn(number + 1), speaking };
+  state.listening = {
+    ...listeningTurn(number + 1),
+    speaking,
+    utterances: begun,
+    midUtterance: begun.length > 0,
+  };
   return turn;
 }
 

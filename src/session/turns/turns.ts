@@ -8,6 +8,7 @@ import { step, type TurnEffect, type TurnEvent } from "./machine.ts";
 import {
   isAsked,
   listeningTurn,
+  type ModelHabits,
   type Question,
   runningTurn,
   type Turn,
@@ -16,7 +17,7 @@ import {
 } from "./turn.ts";
 import { hasUnheardSpeech } from "./words.ts";
 
-type TurnStore = StoreSlice<"turn" | "endedUnheard">;
+type TurnStore = StoreSlice<"turn" | "habits" | "endedUnheard">;
 
 export class Turns {
   readonly state: TurnState;
@@ -84,6 +85,15 @@ export class Turns {
         caption.text ? { type: "caption" as const, ...caption } : [],
       ),
     ];
+  }
+
+  useModel(model: string, setup: Pick<ModelHabits, "listens" | "interrupts">): void {
+    const { record } = this.#store;
+    const known = record.habits?.model === model ? record.habits : { model };
+    // One object, so that what the machine learns is stored with the next commit.
+    const habits = { ...known, ...setup };
+    record.habits = habits;
+    this.state.model = habits;
   }
 
   /** A model that reports speech, and was alive after some audio without reporting any, heard none. */

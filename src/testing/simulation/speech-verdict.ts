@@ -328,19 +328,17 @@ class CallJudge {
   }
 
   /**
-   * A clatter beside a message or a prompt looks just like speech that was answered with it and
+   * Noise beside a message or a prompt looks just like speech that was answered with it and
    * never transcribed, until the model has shown that it would have reported speech.
    */
-  #couldBeSpeech({ cause, at, turn }: Gap): boolean {
-    if (cause !== "untranscribed" || this.#actor.room.kind !== "clatter") return false;
+  #couldBeSpeech({ cause, turn }: Gap): boolean {
+    if (cause !== "untranscribed" || !this.#actor.room.audible) return false;
     const { voiceActivity, inputTranscripts } = this.#evidence.world.simulator.switches;
-    if (!voiceActivity && (inputTranscripts === "late" || inputTranscripts === "missing"))
-      return true;
-    const since = Math.max(0, ...this.#crashedAt.filter((moment) => moment <= at));
-    return !this.traces.some(
-      ({ spoken, startedAt, answers }) =>
-        spoken && startedAt > since && answers.some(({ event }) => event.turn < turn),
+    const tells = voiceActivity || (inputTranscripts !== "late" && inputTranscripts !== "missing");
+    const spokeBefore = this.traces.some(
+      ({ spoken, turns, answers }) => spoken && (turns[0] ?? answers[0]?.event.turn ?? turn) < turn,
     );
+    return !(tells && spokeBefore);
   }
 
   #inTakeover(moment: number): boolean {
