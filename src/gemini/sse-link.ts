@@ -49,6 +49,8 @@ interface Turn {
   abort: AbortController;
   /** Whether any event has told of it. */
   shown: boolean;
+  /** Until then, news of input that it does not answer waits, or it would seem to. */
+  laterInput: LinkEvent[];
   /** While generating. */
   answer?: Answer;
   /** While awaiting answers. */
@@ -137,9 +139,18 @@ export class SseLink implements ModelLink {
     queueMicrotask(() => this.#emitter.emit(event));
   }
 
+  #emitInput(event: LinkEvent): void {
+    if (this.#turn?.shown === false) this.#turn.laterInput.push(event);
+    else this.#emit(event);
+  }
+
+  #releaseInput(turn: Turn): void {
+    for (const event of turn.laterInput.splice(0)) this.#emit(event);
+  }
+
   /** It waits for earlier transcripts, or a loud room would make a hung request look alive. */
   #reportActivity(speaking: boolean, seq: number): void {
-    const report = () => this.#emit({ type: "activity", speaking, seq });
+    const report = () => this.#emitInput({ type: "activity", speaking, seq });
     if (this.#transcriptions.size === 0) report();
     else this.#heard = this.#heard.then(report);
   }
@@ -183,13 +194,13 @@ export class SseLink implements ModelLink {
     this.#interrupt();
     this.#contents.standIn(audio, text);
     this.#replyOwed = true;
-    this.#emit({ type: "inputTranscript", text });
+    this.#emitInput({ type: "inputTranscript", text });
   }
 
   #dropSound(audio: Part): void {
     this.#waiting = this.#waiting.filter((part) => part !== audio);
     this.#takePrefetch()?.abort.abort();
-    this.#emit({ type: "inputTranscript", text: "" });
+    this.#emitInput({ type: "inputTranscript", text: "" });
   }
 
   #startPrefetch(): void {
@@ -216,7 +227,9 @@ export class SseLink implements ModelLink {
     if (this.#segmenter.speaking || this.#transcriptions.size > 0) return;
     if (this.#replyOwed) return this.#answerWaiting();
     this.#cut = undefined;
-    this.#generate((this.#turn = { abort: new AbortController(), shown: false, calls: [] }));
+    this.#generate(
+      (this.#turn = { abort: new AbortController(), shown: false, laterInput: [], calls: [] }),
+    );
   }
 
   #answerWaiting(): void {
@@ -231,7 +244,10 @@ export class SseLink implements ModelLink {
     this.#replyOwed = false;
     this.#contents.compact();
     this.#contents.add("user", picture ? [picture, ...parts] : parts);
-    this.#generate((this.#turn = { abort, shown: false, calls: [] }), prefetch?.chunks);
+    this.#generate(
+      (this.#turn = { abort, shown: false, laterInput: [], calls: [] }),
+      prefetch?.chunks,
+    );
   }
 
   #generate(
@@ -266,6 +282,7 @@ export class SseLink implements ModelLink {
       signal.throwIfAborted();
       turn.shown = true;
       for (const event of answer.add(chunk)) this.#emit(event);
+      this.#releaseInput(turn);
     }
     signal.throwIfAborted();
     answer.assertWhole();
@@ -293,9 +310,11 @@ export class SseLink implements ModelLink {
   #interrupt(): void {
     const turn = this.#turn;
     const { activityHandling } = this.#setup.options.realtimeInputConfig ?? {};
-    if (!turn || activityHandling === "NO_INTERRUPTION") return;
+    // Nobody notices the loss of an answer that has not begun.
+    if (!turn || (turn.shown && activityHandling === "NO_INTERRUPTION")) return;
     this.#turn = undefined;
     turn.abort.abort();
+    this.#releaseInput(turn);
     const ids = turn.calls.filter(({ response }) => !response).map(({ call }) => call.id);
     if (ids.length > 0) this.#emit({ type: "toolCancellation", ids });
     this.#closeCalls(turn);

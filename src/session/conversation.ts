@@ -14,7 +14,7 @@ import type { Charge } from "./agent/budget.ts";
 import type { Playback } from "./callers/playback.ts";
 import { historyOf } from "./context/history.ts";
 import type { PendingMessages } from "./context/pending-messages.ts";
-import { ANSWER, unmarked } from "./context/prompts.ts";
+import { ANSWER, RESPOND, unmarked } from "./context/prompts.ts";
 import type { ReplayBuffer } from "./input/replay-buffer.ts";
 import type { Checkpoints } from "./link/checkpoints.ts";
 import type { Connection } from "./link/connection.ts";
@@ -51,6 +51,8 @@ export class Conversation implements LinkConsumer {
   readonly #needs: Needs;
   readonly #liveness: Liveness;
   #link: ModelLink | undefined;
+  /** A new link should have what is pending before the caller's input can prompt it. */
+  #unbriefed = false;
   /** A turn whose link is closed on purpose, so that what it has said is left to play. */
   #playsOn: Turn | undefined;
 
@@ -129,7 +131,7 @@ export class Conversation implements LinkConsumer {
     this.#liveness.linkReady(now);
     const { frames, complete } = input.replay(now);
     if (!complete) this.inputLost("overflow");
-    if (input.after().length > 0 && connection.traits.silentNotes) this.#tell(link, false);
+    this.#unbriefed = connection.traits.silentNotes;
     for (const frame of frames) this.#send(frame);
     return frames.length;
   }
@@ -301,10 +303,13 @@ export class Conversation implements LinkConsumer {
   }
 
   #send(frame: NumberedInput): void {
-    this.#link?.send(frame.type === "text" ? { ...frame, text: unmarked(frame.text) } : frame);
+    const link = this.#link;
+    if (link && this.#unbriefed && this.#needs.input.after().length > 0) this.#tell(link, false);
+    link?.send(frame.type === "text" ? { ...frame, text: unmarked(frame.text) } : frame);
   }
 
   #tell(link: ModelLink, reply: boolean): void {
+    this.#unbriefed = false;
     if (this.#needs.pending.deliver(link, reply)) this.responded();
   }
 
@@ -359,6 +364,7 @@ export class Conversation implements LinkConsumer {
         checkpoints.contextChanged(clock.now());
         return playback.stop(effect.turn?.number ?? turns.state.listening.number - 1);
       case "noAnswer":
+        if (effect.maybeSpeech) pending.mention("silence", RESPOND, true);
         return this.#liveness.noAnswer(effect.continuing);
       case "journalQuestion":
         if (!("endedAt" in effect.turn)) pending.answerOwed(effect.turn.number);

@@ -8,6 +8,8 @@ export const CATCH_UP_TICK_MS = 10;
 
 // Hearing
 
+/** From Cloudflare to Google and back. What is sent this late may pass an answer on its way. */
+export const ROUND_TRIP_MS = 100;
 /** A model takes about this long to notice speech and say so, the round trip included. */
 export const ONSET_MS = 400;
 /** Gemini takes speech to be over after 500 to 800 ms of quiet, unless it is set to wait longer. */

@@ -1,5 +1,5 @@
 /** Finds the input frame at which a turn ends, and follows how far that can be trusted. */
-import { ONSET_MS } from "../timing.ts";
+import { ONSET_MS, ROUND_TRIP_MS, WORD_MS } from "../timing.ts";
 import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
 
 /** Call as an answer begins. `prompted`: the model was asked for it by a message of ours. */
@@ -28,14 +28,18 @@ export function boundaryOf(
   const unnoticed = !noticesSpeech(state) && asked.some(({ endedAt }) => !endedAt);
   const near = input.sounding || crossed || unnoticed;
   const boundary = speaking ? "unknown" : near ? "open" : "likely";
-  const crossedBy = crossed && last.text ? last.first : undefined;
-  return { through: input.quietPoint(now), boundary, crossedBy };
+  const crossedBy =
+    crossed && last.text && now - last.activeAt < ROUND_TRIP_MS ? last.first : undefined;
+  // A microphone may close on its last word, which the model has had the time to notice.
+  const noticed = last && last.voicedMs >= WORD_MS && now - last.activeAt >= ONSET_MS;
+  const through = Math.max(input.quietPoint(now), noticed && !speaking ? last.last : 0);
+  return { through, boundary, crossedBy };
 }
 
 /** An answer that goes on undisturbed shows that no speech had begun before it. */
 export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): void {
   // One that ends by itself has only to have outlasted the round trip.
-  const outlasted = state.aliveAt - turn.answeredAt >= (ending ? ONSET_MS / 4 : ONSET_MS);
+  const outlasted = state.aliveAt - turn.answeredAt >= (ending ? ROUND_TRIP_MS : ONSET_MS);
   // Some models leave a message for their next turn, and cut nothing.
   if (!outlasted || !noticesSpeech(state) || turn.crossedBy) return;
   if (turn.boundary !== "unknown") turn.boundary = "known";

@@ -22,7 +22,7 @@ import {
   type TurnState,
   unansweredInput,
 } from "./turn.ts";
-import { addWords, endUtterance, forgetWordless, hasUnheardSpeech } from "./words.ts";
+import { addWords, endUtterance, forgetWordless, hasUnheardSpeech, transcribes } from "./words.ts";
 
 /** Bounds the memory and the journal row of a model that never stops talking. */
 const MAX_ANSWER_CHARS = 100_000;
@@ -56,8 +56,11 @@ export type TurnEffect =
   /** The input up to here belongs to a turn. */
   | { type: "covered"; through: number }
   | { type: "stopPlayback"; turn: Turn | undefined }
-  /** The model has ended its turn without an answer. It may go on by itself if `continuing`. */
-  | { type: "noAnswer"; continuing: boolean }
+  /**
+   * The model has ended its turn without an answer. It may go on by itself if `continuing`.
+   * `maybeSpeech`: it heard something, and has not shown that speech would have a transcript.
+   */
+  | { type: "noAnswer"; continuing: boolean; maybeSpeech?: boolean }
   | { type: "journalQuestion"; turn: Question; through: number; gap?: "untranscribed" | "boundary" }
   | { type: "journalAnswer" | "journalCut"; turn: Turn }
   | { type: "journalLateWords"; turn: number; role: "user" | "agent"; text: string }
@@ -116,7 +119,10 @@ export function step(
       }
       return [{ type: "stopPlayback", turn }];
     case "turnComplete":
-      if (!turn) return event.interrupted ? [] : [{ type: "noAnswer", continuing: event.more }];
+      if (!turn) {
+        const maybeSpeech = listening.untranscribed.length > 0 && !transcribes(state);
+        return event.interrupted ? [] : [{ type: "noAnswer", continuing: event.more, maybeSpeech }];
+      }
       // Some models end a turn at a tool call, and answer in a second one.
       if (turn.phase === "calling") return [{ type: "noAnswer", continuing: true }];
       if (event.more) {
@@ -272,10 +278,11 @@ function commitThrough(
   return batch.flatMap((turn) => {
     const effects: TurnEffect[] = [];
     if (!turn.questionJournaled) {
-      const wordless = turn.untranscribed.length > 0 || expectsWords(turn, input);
-      if (turn.untranscribed.length > 0 && state.aliveAt >= turn.answeredAt + TRANSCRIPT_LAG_MS) {
-        state.model.transcripts ??= "missing";
-      }
+      const waited = state.aliveAt >= turn.answeredAt + TRANSCRIPT_LAG_MS;
+      // Beside words, from a model that transcribes, a sound without any was a noise.
+      const noise = transcribes(state) && turn.utterances.length > 0 && waited;
+      const wordless = (turn.untranscribed.length > 0 && !noise) || expectsWords(turn, input);
+      if (turn.untranscribed.length > 0 && waited) state.model.transcripts ??= "missing";
       const gap = wordless ? "untranscribed" : guessed && turn === last ? "boundary" : undefined;
       effects.push({ type: "journalQuestion", turn, through: turn.through, gap });
     }

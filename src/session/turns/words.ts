@@ -3,7 +3,6 @@ import { TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
 import {
   type InputView,
   type ListeningTurn,
-  runningTurn,
   type Turn,
   type TurnState,
   unansweredInput,
@@ -43,8 +42,12 @@ export function endUtterance(state: TurnState, inferred: boolean, input: InputVi
   listening.midUtterance = false;
   // An inference yields to what the model has said itself. It can also speak up unasked.
   const contradicted = model.reportsActivity || (listening.early && model.transcripts !== "late");
-  if (hasWords || (inferred && contradicted)) return;
-  if (input.audibleAfter(answered.at(-1)?.through ?? 0)) listening.untranscribed.push(now);
+  const unfounded = contradicted || !input.audibleAfter(answered.at(-1)?.through ?? 0);
+  if (!hasWords && !(inferred && unfounded)) listening.untranscribed.push(now);
+}
+
+export function transcribes({ model }: TurnState): boolean {
+  return model.transcripts === "early" || model.transcripts === "late";
 }
 
 /** An utterance that drew neither words nor an answer was a noise. */
@@ -68,6 +71,11 @@ function callerHasResumed(state: TurnState, input: InputView): boolean {
   if (speaking || utterances.length + untranscribed.length > 0) return true;
   if (model.reportsActivity) return false;
   if (latest?.cut === "interrupted") return true;
-  if (runningTurn(state) && model.interrupts) return false;
+  // Speech would have cut an answer that is being given.
+  if (model.interrupts && (latest?.phase === "answering" || latest?.phase === "playing"))
+    return false;
+  // Its own words came before it, and its end was a guess.
+  if (latest?.boundary === "open" && model.transcripts === "early" && !model.interrupts)
+    return true;
   return unansweredInput(state, input).some(({ voicedMs }) => voicedMs > 0);
 }
