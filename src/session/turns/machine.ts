@@ -87,7 +87,7 @@ export function step(
       for (const one of state.answered) if (one.words === "expected") one.words = "own";
       listening.speaking = event.speaking;
       listening.endSeq = event.speaking ? undefined : event.seq;
-      if (event.speaking) forgetWordless(listening, now);
+      if (event.speaking) forgetWordless(state, now);
       if (event.speaking && turn) disturb(turn);
       return [];
     case "utteranceEnded":
@@ -183,7 +183,7 @@ function begin(state: TurnState, prompted: boolean, now: number, input: InputVie
   if (!prompted) reclaimMessage(state, input);
   const asked = unansweredInput(state, input);
   const last = asked.at(-1);
-  if (prompted || asked.some(({ text }) => text)) forgetWordless(listening, now);
+  if (prompted || asked.some(({ text }) => text)) forgetWordless(state, now);
   const { number, utterances, untranscribed, wordsAt, speaking } = listening;
   // An answer that speech cannot cut may begin in the middle of an utterance.
   const goesOn = speaking || (!state.model.interrupts && input.sounding);

@@ -2,7 +2,6 @@
 import { TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
 import {
   type InputView,
-  type ListeningTurn,
   type Turn,
   type TurnState,
   unansweredInput,
@@ -19,7 +18,7 @@ export function addWords(state: TurnState, fragment: string, input: InputView, n
   const late = waiting ?? (latest && recent(latest) && !resumed ? latest : undefined);
   const turn = late ?? listening;
   if (late) late.words = resumed || late !== latest ? "shared" : "own";
-  else forgetWordless(listening, now);
+  else forgetWordless(state, now);
   if (waiting) state.model.transcripts = "late";
 
   const endedAt = turn.untranscribed.shift();
@@ -50,8 +49,10 @@ export function transcribes({ model }: TurnState): boolean {
   return model.transcripts === "early" || model.transcripts === "late";
 }
 
-/** An utterance that drew neither words nor an answer was a noise. */
-export function forgetWordless(listening: ListeningTurn, now: number): void {
+/** From a model that transcribes, an utterance that drew neither words nor an answer was a noise. */
+export function forgetWordless(state: TurnState, now: number): void {
+  const { listening } = state;
+  if (!transcribes(state)) return;
   listening.untranscribed = listening.untranscribed.filter((at) => now - at < TRANSCRIPT_LAG_MS);
 }
 
