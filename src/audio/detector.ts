@@ -22,6 +22,8 @@ const AUDIBLE_POWER = 32_768 ** 2 * powerOf(-70);
 const VOICED_OVER_BACKGROUND = powerOf(8);
 /** Speech has deep pauses, which keep a long monologue from becoming its own background. */
 const BACKGROUND_OVER_DIP = powerOf(10);
+/** A word raises the mean of its second, and leaves the median alone. */
+const BACKGROUND_OVER_MEDIAN = powerOf(1);
 /** The highs of a fan stay this close to their mean. Those of a voice never do for a second. */
 const STEADY_MEAN_OVER_DIP = powerOf(3.5);
 /** A hiss can drown the highs of a voice, so the whole band has to be fairly even too. */
@@ -126,6 +128,7 @@ class Background {
   power = AUDIBLE_POWER;
   steady = false;
   readonly #blocks = new Float64Array(REMEMBERED_BLOCKS);
+  readonly #powers = new Float64Array(BLOCK_WINDOWS);
   #windows = 0;
   #sum = 0;
   #dip = Infinity;
@@ -137,9 +140,15 @@ class Background {
     this.#dip = Math.min(this.#dip, power);
     this.#trebleSum += treble;
     this.#trebleDip = Math.min(this.#trebleDip, treble);
+    this.#powers[this.#windows] = power;
     if (++this.#windows < BLOCK_WINDOWS) return;
 
-    const level = Math.min(this.#sum / BLOCK_WINDOWS, this.#dip * BACKGROUND_OVER_DIP);
+    const median = this.#powers.sort()[BLOCK_WINDOWS / 2]!;
+    const level = Math.min(
+      this.#sum / BLOCK_WINDOWS,
+      median * BACKGROUND_OVER_MEDIAN,
+      this.#dip * BACKGROUND_OVER_DIP,
+    );
     this.steady =
       this.#trebleSum / BLOCK_WINDOWS <= this.#trebleDip * STEADY_MEAN_OVER_DIP &&
       this.#sum / BLOCK_WINDOWS <= this.#dip * STEADY_WHOLE_OVER_DIP;

@@ -100,7 +100,7 @@ export class SseLink implements ModelLink {
   send(input: NumberedInput): void {
     if (!this.#emitter.alive) return;
     if (input.type === "text") {
-      this.#segmenter.endFaintSegment();
+      this.#segmenter.endOnceFaint();
       this.#interrupt();
       return this.#take({ text: input.text }, true);
     }

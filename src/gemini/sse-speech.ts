@@ -28,7 +28,9 @@ export class Segmenter {
   readonly #listener: SpeechListener;
   /** There is none where the caller declares activity. */
   readonly #endpointer: Endpointer<Frame> | undefined;
-  #open: { frames: Uint8Array[]; first: number; last: number; lengthMs: number } | undefined;
+  #open:
+    | { frames: Uint8Array[]; first: number; last: number; lengthMs: number; overtaken?: boolean }
+    | undefined;
 
   constructor(options: ModelOptions, listener: SpeechListener) {
     this.#listener = listener;
@@ -47,8 +49,10 @@ export class Segmenter {
   }
 
   /** It may be soft speech, which has to be heard before a message that came after it. */
-  endFaintSegment(): void {
-    if (this.#open && !this.speaking) this.#endpointer?.endSegment();
+  endOnceFaint(): void {
+    if (!this.#open) return;
+    this.#open.overtaken = true;
+    if (!this.speaking) this.#endpointer?.endSegment();
   }
 
   push(input: NumberedInput): void {
@@ -63,6 +67,7 @@ export class Segmenter {
     if (frame.pcm.length === 0) return;
     if (this.#endpointer) this.#endpointer.push(frame);
     else this.#add(frame);
+    if (this.#open?.overtaken) this.endOnceFaint();
     if ((this.#open?.lengthMs ?? 0) < MAX_SEGMENT_MS) return;
     if (this.#endpointer) return this.#endpointer.endSegment();
     this.#end();

@@ -139,8 +139,12 @@ describe("the phase", () => {
   });
 
   test.each<[string, Happening[], TurnEffect[]]>([
-    ["an empty turn", [COMPLETE], [{ type: "noAnswer", continuing: false }]],
-    ["an empty turn with more to come", [PROMISES_MORE], [{ type: "noAnswer", continuing: true }]],
+    ["an empty turn", [COMPLETE], [{ type: "noAnswer", continuing: false, maybeSpeech: false }]],
+    [
+      "an empty turn with more to come",
+      [PROMISES_MORE],
+      [{ type: "noAnswer", continuing: true, maybeSpeech: false }],
+    ],
     ["a turn that ends at a call", [CALLS, COMPLETE], [{ type: "noAnswer", continuing: true }]],
     ["an interruption before any output", [CUT], []],
     ["an answer", [answer("a")], []],

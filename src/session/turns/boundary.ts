@@ -28,8 +28,7 @@ export function boundaryOf(
   const unnoticed = !noticesSpeech(state) && asked.some(({ endedAt }) => !endedAt);
   const near = input.sounding || crossed || unnoticed;
   const boundary = speaking ? "unknown" : near ? "open" : "likely";
-  const crossedBy =
-    crossed && last.text && now - last.activeAt < ROUND_TRIP_MS ? last.first : undefined;
+  const crossedBy = crossed && last.text ? last.first : undefined;
   // A microphone may close on its last word, which the model has had the time to notice.
   const noticed = last && last.voicedMs >= WORD_MS && now - last.activeAt >= ONSET_MS;
   const through = Math.max(input.quietPoint(now), noticed && !speaking ? last.last : 0);
@@ -45,7 +44,7 @@ export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): 
   if (turn.boundary !== "unknown") turn.boundary = "known";
 }
 
-/** An answer with nothing else to answer is to the message that crossed the one before it. */
+/** A cut or an answer that nothing else explains is the work of the message that crossed the last. */
 export function reclaimMessage(state: TurnState, input: InputView): void {
   const before = state.answered.at(-1);
   if (!before?.crossedBy || isAsked(state, input) || state.listening.untranscribed.length > 0)

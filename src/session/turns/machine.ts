@@ -9,7 +9,7 @@
  * plays. `paused` has promised more, which may never come. Any of them can be `interrupted`, and
  * then ends. When an ended turn may commit is for `commit-rule.ts` to say.
  */
-import { ONSET_MS, REACTION_MS, STALL_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
+import { ONSET_MS, STALL_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
 import { boundaryOf, confirmBoundary, disturb, reclaimMessage } from "./boundary.ts";
 import { canCommit, endIsCertain, expectsWords } from "./commit-rule.ts";
 import {
@@ -22,7 +22,15 @@ import {
   type TurnState,
   unansweredInput,
 } from "./turn.ts";
-import { addWords, endUtterance, forgetWordless, hasUnheardSpeech, transcribes } from "./words.ts";
+import {
+  addWords,
+  endUtterance,
+  forgetWordless,
+  hasUnheardSpeech,
+  isStillSpeaking,
+  transcribes,
+  wordsOf,
+} from "./words.ts";
 
 /** Bounds the memory and the journal row of a model that never stops talking. */
 const MAX_ANSWER_CHARS = 100_000;
@@ -114,6 +122,7 @@ export function step(
     case "interrupted":
       if (!turn && !listening.speaking) listening.midUtterance = false;
       if (turn) {
+        if (!input.sounding) reclaimMessage(state, input);
         disturb(turn);
         turn.phase = turn.cut = "interrupted";
       }
@@ -173,6 +182,8 @@ function output(
     effects.push({ type: "covered", through: turn.through }, { type: "began", turn });
   }
   if (turn.phase !== "interrupted") turn.phase = event.blocked ? "calling" : "answering";
+  // After a tool call, a model stops and starts again for reasons of its own.
+  if (!event.text && !event.audioMs) delete turn.crossedBy;
   turn.audioMs += event.audioMs ?? 0;
   if (event.text) effects.push(...addAnswer(state, turn, event.text));
   return effects;
@@ -183,21 +194,17 @@ function begin(state: TurnState, prompted: boolean, now: number, input: InputVie
   if (!prompted) reclaimMessage(state, input);
   const asked = unansweredInput(state, input);
   const last = asked.at(-1);
-  if (prompted || asked.some(({ text }) => text)) forgetWordless(state, now);
-  const { number, utterances, untranscribed, wordsAt, speaking } = listening;
-  // An answer that speech cannot cut may begin in the middle of an utterance.
-  const goesOn = speaking || (!state.model.interrupts && input.sounding);
-  const begun = listening.midUtterance && goesOn ? utterances.splice(-1) : [];
+  const invited = prompted || asked.some(({ text }) => text);
+  if (invited) forgetWordless(state, now);
+  const begun = isStillSpeaking(state, invited, input, now) ? listening.utterances.splice(-1) : [];
   const { through, ...boundary } = boundaryOf(state, prompted, input, now);
-  const voiced = asked.some(
-    ({ first, voicedMs, activeAt }) =>
-      first <= through && voicedMs >= WORD_MS && now - activeAt < REACTION_MS,
+  const words = wordsOf(
+    state,
+    invited,
+    asked.filter(({ first }) => first <= through),
+    now,
   );
-  const { model } = state;
-  if (utterances.length > 0 && untranscribed.length === 0 && model.transcripts !== "late")
-    model.transcripts = "early";
-  const wouldHaveSaid = model.reportsActivity || model.transcripts === "early";
-  const spokenOf = wouldHaveSaid || utterances.length + untranscribed.length > 0;
+  const { number, utterances, untranscribed, wordsAt, speaking } = listening;
   const turn: Turn = {
     number,
     utterances,
@@ -208,7 +215,7 @@ function begin(state: TurnState, prompted: boolean, now: number, input: InputVie
     replyMs: last && now - last.activeAt,
     through: Math.max(through, answered.at(-1)?.through ?? 0),
     ...boundary,
-    words: voiced && !spokenOf ? "expected" : "own",
+    words,
     questionJournaled: false,
     answer: "",
     audioMs: 0,
@@ -281,7 +288,9 @@ function commitThrough(
       const waited = state.aliveAt >= turn.answeredAt + TRANSCRIPT_LAG_MS;
       // Beside words, from a model that transcribes, a sound without any was a noise.
       const noise = transcribes(state) && turn.utterances.length > 0 && waited;
-      const wordless = (turn.untranscribed.length > 0 && !noise) || expectsWords(turn, input);
+      const wordless =
+        (turn.untranscribed.length > 0 && !noise) ||
+        (expectsWords(turn, input) && turn.utterances.length === 0);
       if (turn.untranscribed.length > 0 && waited) state.model.transcripts ??= "missing";
       const gap = wordless ? "untranscribed" : guessed && turn === last ? "boundary" : undefined;
       effects.push({ type: "journalQuestion", turn, through: turn.through, gap });

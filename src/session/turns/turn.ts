@@ -46,10 +46,10 @@ export interface Turn extends Question {
   /** A message that was sent as the answer began, and that it may not have seen. */
   crossedBy?: number;
   /**
-   * What is known of its words. `expected`: there are none, and only the detector heard speech.
+   * What is known of its words. `none`: nobody spoke. `expected`: only the detector heard speech.
    * `shared`: some came late, after the caller had begun again, and may be the next turn's.
    */
-  words: "own" | "expected" | "shared";
+  words: "none" | "own" | "expected" | "shared";
   /** It has begun work that must not be asked for twice, so its question commits as soon as it can. */
   workBegan?: boolean;
   /** The caller's part has been journaled ahead of the answer. */

@@ -1,11 +1,7 @@
 /** Transcripts do not say which speech they belong to. They do come in its order, however late. */
-import { TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
-import {
-  type InputView,
-  type Turn,
-  type TurnState,
-  unansweredInput,
-} from "./turn.ts";
+import type { Segment } from "../input/segmenter.ts";
+import { ONSET_MS, REACTION_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
+import { type InputView, type Turn, type TurnState, unansweredInput } from "./turn.ts";
 
 /** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
 export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
@@ -15,7 +11,9 @@ export function addWords(state: TurnState, fragment: string, input: InputView, n
   const waiting = answered.find(
     (turn) => recent(turn) && (turn.untranscribed.length > 0 || turn.words === "expected"),
   );
-  const late = waiting ?? (latest && recent(latest) && !resumed ? latest : undefined);
+  const late =
+    waiting ??
+    (latest && latest.words !== "none" && recent(latest) && !resumed ? latest : undefined);
   const turn = late ?? listening;
   if (late) late.words = resumed || late !== latest ? "shared" : "own";
   else forgetWordless(state, now);
@@ -33,6 +31,37 @@ export function addWords(state: TurnState, fragment: string, input: InputView, n
   }
   const text = fragment.trimStart();
   return { turn, text: turn.utterances.push(text) > 1 ? ` ${text}` : text };
+}
+
+/** An answer that speech cannot cut may begin in the middle of an utterance. */
+export function isStillSpeaking(state: TurnState, invited: boolean, input: InputView, now: number) {
+  const { midUtterance, speaking, wordsAt } = state.listening;
+  const sound = input.after().at(-1);
+  const goesOn = sound && sound.startedAt <= wordsAt && now - sound.activeAt < ONSET_MS;
+  return (
+    midUtterance && (speaking || (invited && !state.model.interrupts && input.sounding && goesOn))
+  );
+}
+
+/**
+ * What is known of a turn's words as its answer begins. If it was `invited`, by a message of the
+ * caller's or of ours, the answer itself is no sign that the model heard any of `covered`.
+ */
+export function wordsOf(
+  state: TurnState,
+  invited: boolean,
+  covered: Segment[],
+  now: number,
+): Turn["words"] {
+  const { listening, model } = state;
+  const { utterances, untranscribed, heardUntil } = listening;
+  const voiced = covered.filter((it) => it.voicedMs >= WORD_MS && now - it.activeAt < REACTION_MS);
+  if (untranscribed.length > 0) return "own";
+  const wordless = utterances.length === 0;
+  const unheard = voiced.some(({ activeAt }) => wordless || (invited && activeAt > heardUntil));
+  if (unheard && !model.reportsActivity && model.transcripts !== "early") return "expected";
+  if (!wordless && model.transcripts !== "late") model.transcripts = "early";
+  return wordless && voiced.length === 0 ? "none" : "own";
 }
 
 export function endUtterance(state: TurnState, inferred: boolean, input: InputView, now: number) {
@@ -75,8 +104,8 @@ function callerHasResumed(state: TurnState, input: InputView): boolean {
   // Speech would have cut an answer that is being given.
   if (model.interrupts && (latest?.phase === "answering" || latest?.phase === "playing"))
     return false;
-  // Its own words came before it, and its end was a guess.
-  if (latest?.boundary === "open" && model.transcripts === "early" && !model.interrupts)
-    return true;
+  // Its own words came before it, so these may be too soft for the detector.
+  const complete = model.transcripts === "early" && latest?.utterances.length;
+  if (complete && input.audibleAfter(latest.through)) return true;
   return unansweredInput(state, input).some(({ voicedMs }) => voicedMs > 0);
 }
