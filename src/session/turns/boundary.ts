@@ -1,6 +1,7 @@
 /** Finds the input frame at which a turn ends, and follows how far that can be trusted. */
 import { ONSET_MS, ROUND_TRIP_MS, WORD_MS } from "../timing.ts";
 import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
+import { hasUnheardSpeech } from "./words.ts";
 
 /** Call as an answer begins. `prompted`: the model was asked for it by a message of ours. */
 export function boundaryOf(
@@ -47,8 +48,7 @@ export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): 
 /** A cut or an answer that nothing else explains is the work of the message that crossed the last. */
 export function reclaimMessage(state: TurnState, input: InputView): void {
   const before = state.answered.at(-1);
-  if (!before?.crossedBy || isAsked(state, input) || state.listening.untranscribed.length > 0)
-    return;
+  if (!before?.crossedBy || isAsked(state, input) || hasUnheardSpeech(state, input)) return;
   before.through = before.crossedBy - 1;
 }
 

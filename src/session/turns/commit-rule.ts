@@ -11,10 +11,14 @@ import { MAX_DOUBT_MS, ONSET_MS, REACTION_MS, TRANSCRIPT_LAG_MS } from "../timin
 import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
 
 export function canCommit(state: TurnState, turn: Turn, input: InputView, now: number): boolean {
-  if (now - (turn.endedAt ?? now) >= MAX_DOUBT_MS) return true;
+  if (isOverdue(turn, now)) return true;
   const batch = state.answered.filter(({ number }) => number <= turn.number);
   if (!batch.every((one) => wordsAreIn(state, one, input, now))) return false;
   return endIsCertain(turn) || nothingFollowed(state, turn, input, now);
+}
+
+export function isOverdue({ endedAt }: Turn, now: number): boolean {
+  return now - (endedAt ?? now) >= MAX_DOUBT_MS;
 }
 
 export function endIsCertain({ boundary, words, questionJournaled }: Turn): boolean {
@@ -45,9 +49,10 @@ function wordsAreIn(
 }
 
 function nothingFollowed(state: TurnState, turn: Turn, input: InputView, now: number): boolean {
-  if (turn !== state.answered.at(-1) || now - (turn.endedAt ?? now) < REACTION_MS) return false;
-  const { untranscribed } = state.listening;
-  return (
-    !isAsked(state, input) && untranscribed.length + unansweredInput(state, input).length === 0
-  );
+  const waitedMs = now - (turn.endedAt ?? now);
+  if (turn !== state.answered.at(-1) || waitedMs < REACTION_MS) return false;
+  if (isAsked(state, input) || state.listening.untranscribed.length > 0) return false;
+  // A noisy room is never silent. Where nothing cut the answer, the model's silence has to do.
+  const noise = turn.boundary === "open" && turn.words !== "shared" && waitedMs >= 2 * REACTION_MS;
+  return noise || unansweredInput(state, input).length === 0;
 }

@@ -11,10 +11,9 @@
  */
 import { ONSET_MS, STALL_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
 import { boundaryOf, confirmBoundary, disturb, reclaimMessage } from "./boundary.ts";
-import { canCommit, endIsCertain, expectsWords } from "./commit-rule.ts";
+import { canCommit, endIsCertain, expectsWords, isOverdue } from "./commit-rule.ts";
 import {
   type InputView,
-  isAsked,
   listeningTurn,
   type Question,
   runningTurn,
@@ -26,8 +25,8 @@ import {
   addWords,
   endUtterance,
   forgetWordless,
+  hasNewQuestion,
   hasUnheardSpeech,
-  isStillSpeaking,
   transcribes,
   wordsOf,
 } from "./words.ts";
@@ -171,9 +170,8 @@ function output(
   const effects: TurnEffect[] = [];
   let turn = runningTurn(state);
   // The model answers newer input, although it never ended the turn before.
-  const { speaking, untranscribed } = state.listening;
   const resting = turn?.phase !== "answering" && turn?.phase !== "interrupted" && !event.blocked;
-  if (turn && resting && !speaking && (isAsked(state, input) || untranscribed.length > 0)) {
+  if (turn && resting && hasNewQuestion(state, input)) {
     effects.push(...end(state, turn, now));
     turn = undefined;
   }
@@ -196,7 +194,8 @@ function begin(state: TurnState, prompted: boolean, now: number, input: InputVie
   const last = asked.at(-1);
   const invited = prompted || asked.some(({ text }) => text);
   if (invited) forgetWordless(state, now);
-  const begun = isStillSpeaking(state, invited, input, now) ? listening.utterances.splice(-1) : [];
+  // An answer that speech cannot cut may begin in the middle of an utterance.
+  const begun = listening.midUtterance && listening.speaking ? listening.utterances.splice(-1) : [];
   const { through, ...boundary } = boundaryOf(state, prompted, input, now);
   const words = wordsOf(
     state,
@@ -269,7 +268,7 @@ function commitReady(state: TurnState, now: number, input: InputView): TurnEffec
       canCommit(state, turn, input, now),
   );
   if (!last) return [];
-  const guessed = !endIsCertain(last) && hasUnheardSpeech(state, input);
+  const guessed = isOverdue(last, now) && !endIsCertain(last) && hasUnheardSpeech(state, input);
   return commitThrough(state, last, input, guessed);
 }
 

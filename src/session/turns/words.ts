@@ -1,7 +1,7 @@
 /** Transcripts do not say which speech they belong to. They do come in its order, however late. */
 import type { Segment } from "../input/segmenter.ts";
-import { ONSET_MS, REACTION_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
-import { type InputView, type Turn, type TurnState, unansweredInput } from "./turn.ts";
+import { REACTION_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
+import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
 
 /** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
 export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
@@ -33,16 +33,6 @@ export function addWords(state: TurnState, fragment: string, input: InputView, n
   return { turn, text: turn.utterances.push(text) > 1 ? ` ${text}` : text };
 }
 
-/** An answer that speech cannot cut may begin in the middle of an utterance. */
-export function isStillSpeaking(state: TurnState, invited: boolean, input: InputView, now: number) {
-  const { midUtterance, speaking, wordsAt } = state.listening;
-  const sound = input.after().at(-1);
-  const goesOn = sound && sound.startedAt <= wordsAt && now - sound.activeAt < ONSET_MS;
-  return (
-    midUtterance && (speaking || (invited && !state.model.interrupts && input.sounding && goesOn))
-  );
-}
-
 /**
  * What is known of a turn's words as its answer begins. If it was `invited`, by a message of the
  * caller's or of ours, the answer itself is no sign that the model heard any of `covered`.
@@ -58,7 +48,8 @@ export function wordsOf(
   const voiced = covered.filter((it) => it.voicedMs >= WORD_MS && now - it.activeAt < REACTION_MS);
   if (untranscribed.length > 0) return "own";
   const wordless = utterances.length === 0;
-  const unheard = voiced.some(({ activeAt }) => wordless || (invited && activeAt > heardUntil));
+  const more = voiced.length > utterances.length || voiced.some((it) => it.activeAt > heardUntil);
+  const unheard = more && (wordless || invited);
   if (unheard && !model.reportsActivity && model.transcripts !== "early") return "expected";
   if (!wordless && model.transcripts !== "late") model.transcripts = "early";
   return wordless && voiced.length === 0 ? "none" : "own";
@@ -93,6 +84,16 @@ export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
       voicedMs >= WORD_MS && (activeAt > heardUntil || first > endSeq),
   );
   return speaking || untranscribed.length > 0 || unheard;
+}
+
+/** Whether the caller has finished saying something since the last answer began. */
+export function hasNewQuestion(state: TurnState, input: InputView): boolean {
+  const { listening, model } = state;
+  if (listening.speaking) return false;
+  // Of some models' hearing there is no sign before they answer, so the detector has to tell.
+  const mute = !model.reportsActivity && model.transcripts && model.transcripts !== "early";
+  const spoke = mute && unansweredInput(state, input).some(({ voicedMs }) => voicedMs >= WORD_MS);
+  return spoke || isAsked(state, input) || listening.untranscribed.length > 0;
 }
 
 function callerHasResumed(state: TurnState, input: InputView): boolean {
