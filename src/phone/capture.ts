@@ -19,6 +19,9 @@ const END_OF_TURN_MS = 800;
 /** Four seconds of Twilio's frames, which is more than the classifier can take back. */
 const MAX_MISSED_FRAMES = 200;
 
+/** Pushes the last samples out of the filters. In mu-law, 0xff is zero. */
+const LAST_SILENCE = new Uint8Array(PHONE_RATE / 50).fill(0xff);
+
 interface Entry {
   digits: string;
   secret: boolean;
@@ -77,6 +80,7 @@ export class Capture {
 
   /** The caller has hung up. What was held back still belongs in the recording. */
   finish(): void {
+    this.sound(LAST_SILENCE, false);
     this.#reportMissed();
     this.#sendHeld();
   }

@@ -15,10 +15,12 @@ export function boundaryOf(
   const typedSeq = asked.findLast(({ text }) => text)?.last ?? 0;
   if (endSeq !== undefined && endSeq >= typedSeq) return { through: endSeq, boundary: "known" };
 
-  // A model waits for the end of speech, so an answer to something else leaves a sound for later.
   const last = asked.at(-1);
+  // A microphone may close on its last word, which the model has had the time to notice.
+  const noticed = last && last.voicedMs >= WORD_MS && now - last.activeAt >= ONSET_MS;
+  // A model waits for the end of speech, so an answer to something else leaves a sound for later.
   const unspoken = (prompted || typedSeq > 0) && utterances.length + untranscribed.length === 0;
-  if (unspoken && input.sounding && last && last.first > typedSeq && !speaking) {
+  if (unspoken && input.sounding && last && last.first > typedSeq && !speaking && !noticed) {
     const through = input.quietPoint(now, last.first - 1);
     return { through, boundary: asked.length > 2 ? "open" : "likely" };
   }
@@ -30,8 +32,6 @@ export function boundaryOf(
   const near = input.sounding || crossed || unnoticed;
   const boundary = speaking ? "unknown" : near ? "open" : "likely";
   const crossedBy = crossed && last.text ? last.first : undefined;
-  // A microphone may close on its last word, which the model has had the time to notice.
-  const noticed = last && last.voicedMs >= WORD_MS && now - last.activeAt >= ONSET_MS;
   const through = Math.max(input.quietPoint(now), noticed && !speaking ? last.last : 0);
   return { through, boundary, crossedBy };
 }
