@@ -158,12 +158,12 @@ export class Liveness {
     // The wait starts when the caller has first finished, and more speech does not restart it.
     const waitedMs = now - (this.#waitingSince ??= now);
     const last = sounds.at(-1);
+    // A noisy room hides the end of speech. So does a monologue, which is checked only once.
+    const endless = waitedMs >= 2 * STALL_MS && !(speaking && last && this.#replaced);
     const toldOver = speaking === false && model === "owing";
     if (last?.endedAt && now - last.activeAt >= TRANSCRIPT_LAG_MS) {
       this.#dueSince ??= Math.max(this.#waitingSince, last.endedAt);
-    } else if (
-      speaking ? !last && waitedMs >= 2 * STALL_MS : !last || toldOver || waitedMs >= 2 * STALL_MS
-    ) {
+    } else if (endless || toldOver || !(speaking || last)) {
       this.#dueSince ??= now;
     }
     const { peak, voicedMs } = this.#noise;

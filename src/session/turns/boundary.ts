@@ -13,7 +13,9 @@ export function boundaryOf(
   const { endSeq, speaking, utterances, untranscribed } = state.listening;
   const asked = unansweredInput(state, input);
   const typedSeq = asked.findLast(({ text }) => text)?.last ?? 0;
-  if (endSeq !== undefined && endSeq >= typedSeq) return { through: endSeq, boundary: "known" };
+  // A link that finds the ends of speech itself answers nothing that it has not reported.
+  if (!state.model.listens || (endSeq !== undefined && endSeq >= typedSeq))
+    return { through: Math.max(endSeq ?? 0, typedSeq), boundary: "known" };
 
   const last = asked.at(-1);
   // A microphone may close on its last word, which the model has had the time to notice.

@@ -93,7 +93,8 @@ export function step(
       state.model.reportsActivity = true;
       for (const one of state.answered) if (one.words === "expected") one.words = "own";
       listening.speaking = event.speaking;
-      listening.endSeq = event.speaking ? undefined : event.seq;
+      if (!event.speaking) listening.endSeq = event.seq;
+      else if (state.model.listens) delete listening.endSeq;
       if (event.speaking) forgetWordless(state, now);
       if (event.speaking && turn) disturb(turn);
       return [];
@@ -291,6 +292,8 @@ function commitThrough(
         (turn.untranscribed.length > 0 && !noise) ||
         (expectsWords(turn, input) && turn.utterances.length === 0);
       if (turn.untranscribed.length > 0 && waited) state.model.transcripts ??= "missing";
+      else if (turn.words === "expected" && turn.utterances.length > 0)
+        state.model.transcripts ??= "early";
       const gap = wordless ? "untranscribed" : guessed && turn === last ? "boundary" : undefined;
       effects.push({ type: "journalQuestion", turn, through: turn.through, gap });
     }

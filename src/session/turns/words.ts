@@ -8,9 +8,7 @@ export function addWords(state: TurnState, fragment: string, input: InputView, n
   const { listening, answered, latest } = state;
   const recent = ({ answeredAt }: Turn) => now - answeredAt < TRANSCRIPT_LAG_MS;
   const resumed = callerHasResumed(state, input);
-  const waiting = answered.find(
-    (turn) => recent(turn) && (turn.untranscribed.length > 0 || turn.words === "expected"),
-  );
+  const waiting = answered.find((turn) => recent(turn) && lacksWords(turn));
   const late =
     waiting ??
     (latest && latest.words !== "none" && recent(latest) && !resumed ? latest : undefined);
@@ -31,6 +29,10 @@ export function addWords(state: TurnState, fragment: string, input: InputView, n
   }
   const text = fragment.trimStart();
   return { turn, text: turn.utterances.push(text) > 1 ? ` ${text}` : text };
+}
+
+function lacksWords({ untranscribed, utterances, words }: Turn): boolean {
+  return untranscribed.length > 0 || (words === "expected" && utterances.length === 0);
 }
 
 /**
@@ -89,7 +91,8 @@ export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
 /** Whether the caller has finished saying something since the last answer began. */
 export function hasNewQuestion(state: TurnState, input: InputView): boolean {
   const { listening, model } = state;
-  if (listening.speaking) return false;
+  // A link that takes the turns itself finishes each before the next.
+  if (listening.speaking || !model.listens) return false;
   // Of some models' hearing there is no sign before they answer, so the detector has to tell.
   const mute = !model.reportsActivity && model.transcripts && model.transcripts !== "early";
   const spoke = mute && unansweredInput(state, input).some(({ voicedMs }) => voicedMs >= WORD_MS);

@@ -209,7 +209,11 @@ class CallJudge {
     if (!gaps.some((gap) => this.#unavoidable(trace, gap)))
       yield "was given up though it could have been sent again";
     const unanswered = gaps.find(({ cause }) => cause !== "untranscribed" && cause !== "boundary");
-    if (!unanswered || trace.answers.length > 0 || this.#takenOverSince(startedAt)) return;
+    // Only its transcript is missing, so the other gap is another sound's.
+    const heard =
+      gaps.some(({ cause }) => cause === "untranscribed") &&
+      this.#replies.some(({ respondsTo }) => respondsTo.includes(trace.tag));
+    if (!unanswered || heard || this.#takenOverSince(startedAt)) return;
     const asked = this.#replies.some(({ asksToRepeat, at }) => asksToRepeat && at >= startedAt);
     if (!asked && !this.#declined("repeat"))
       yield "was lost, and the caller was not asked to repeat it";
