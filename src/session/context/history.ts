@@ -49,7 +49,7 @@ export function historyOf(
     0.75,
     actions.map((call) => factOf(call, actionChars)),
   );
-  fill(0.75, events.filter(({ type }) => type === "context").map(entryOf));
+  fill(0.75, journal.addedContext().map(entryOf));
   fill(
     Math.min(0.75, usedChars / maxChars + 0.5),
     told.map((call) => factOf(call, maxChars / 5)),

@@ -4,6 +4,8 @@ import type { Sql } from "../../protocol/ports.ts";
 /** Far below SQLite's 2 MB row, even if every character takes three bytes. */
 const ROW_CHARS = 200_000;
 const PAGE_ROWS = 100;
+/** More notes than a rebuilt history has room for. */
+const MAX_CONTEXT_ROWS = 2000;
 
 interface Row {
   last_seq: number;
@@ -36,6 +38,15 @@ export class Journal {
   *newestFirst(): Generator<SessionEvent> {
     const query = "SELECT * FROM journal WHERE last_seq < ? ORDER BY last_seq DESC LIMIT ?";
     for (const events of this.#rows(query, Number.MAX_SAFE_INTEGER)) yield* events.toReversed();
+  }
+
+  /** Newest first, however long ago. SQLite passes over the other rows without parsing them. */
+  addedContext(): SessionEvent[] {
+    const query = `SELECT * FROM journal WHERE last_seq < ? AND instr(events, '"type":"context"') ORDER BY last_seq DESC LIMIT ?`;
+    const rows = this.#rows(query, Number.MAX_SAFE_INTEGER).take(MAX_CONTEXT_ROWS);
+    return [...rows].flatMap((events) =>
+      events.filter(({ type }) => type === "context").toReversed(),
+    );
   }
 
   *#rows(query: string, start: number): Generator<SessionEvent[]> {
