@@ -93,6 +93,15 @@ describe("the transcript of a takeover", () => {
     expect((await handBack()).lines).toEqual(["user: are you there"]);
   });
 
+  test("has what the caller sends again after a crash, once", async () => {
+    const { scene, operator, handBack } = await takeover();
+    await scene.stream(speak("the blue one"));
+    scene.crash();
+    scene.call.endAudio();
+    await scene.until(() => scene.of("gap").length > 0 && operator.status === "connected");
+    expect((await handBack()).lines).toEqual(["gap", "user: the blue one"]);
+  });
+
   test("has no gap for a noise, which costs no link", async () => {
     const { scene, handBack } = await takeover();
     const { model } = scene;

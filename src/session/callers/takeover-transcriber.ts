@@ -236,10 +236,10 @@ export class TakeoverTranscriber implements LinkConsumer {
 
   /** The link has not followed the current speaker to the end of their voice. */
   get #unheard(): boolean {
-    const { at, askedAt, completedAt, speaking } = this.#passage;
+    const { at, askedAt, completedAt, midUtterance, speaking } = this.#passage;
     const { voicedAt, due } = this.#current;
     const answered = askedAt > voicedAt && completedAt >= askedAt;
-    return speaking || (due && !answered && (at === 0 || at < voicedAt));
+    return speaking || (due && !answered && (at === 0 || at < voicedAt || midUtterance));
   }
 
   /** Tells the link that nobody has more to say. */

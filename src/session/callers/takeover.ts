@@ -121,11 +121,13 @@ export class Takeover {
   }
 
   tick(now: number): void {
-    const { store, closing, transcriber } = this.#needs;
-    const { takeover } = store.record;
+    const { store, closing, subscribers, transcriber } = this.#needs;
+    const { takeover, input } = store.record;
     if (this.active) transcriber.tick(now);
     const leaving = this.#leaving;
-    if (leaving && (now >= leaving.by || !transcriber.awaitsWords))
+    // After a restart, what the caller sends again was said to the operator.
+    const resending = input.unconfirmed && subscribers.caller !== undefined;
+    if (leaving && (now >= leaving.by || !(transcriber.awaitsWords || resending)))
       return this.#handBack(leaving.name);
     if (!takeover || now < (takeover.expiresAt ?? Infinity)) return;
     if (this.active) return this.#handBack("timeout");

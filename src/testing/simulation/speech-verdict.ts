@@ -305,10 +305,14 @@ class CallJudge {
     ];
     // So may the last of a room's noise, which no model had time to judge.
     if (room.kind === "clatter" || (room.audible && !this.#ranItsCourse)) holes.push(goneAt);
-    // A takeover ends on time too, and a clatter in its last moments could have been a word.
-    if (room.kind === "clatter") {
-      const takeovers = eventsOf(this.#journal, "takeover");
-      holes.push(...takeovers.flatMap(({ status, at }) => (status === "returned" ? at : [])));
+    // A takeover ends on time too: in a clatter, or in noise that a failing link could not judge.
+    let linkFailed = false;
+    for (const event of this.#journal) {
+      if (event.type === "disconnected" && event.error) linkFailed = true;
+      if (event.type !== "takeover") continue;
+      const unjudged = room.kind === "clatter" || (room.audible && linkFailed);
+      if (event.status === "returned" && unjudged) holes.push(event.at);
+      linkFailed = false;
     }
 
     const stalls = this.#actor.stalledAt;
