@@ -85,6 +85,26 @@ async function openStream(world: World, sessionId: string, streamSid: string) {
   return stream;
 }
 
+it("journals a gap for a first stream that a crash kept from being stored", async () => {
+  const world = newWorld();
+  const sessionId = await world.clock.wait(world.createSession({}));
+  world.session(sessionId).crash();
+  const redialled = await openStream(world, sessionId, "MZ2");
+  expect(await redialled.events()).toContainEqual(
+    expect.objectContaining({ type: "gap", cause: "not_replayable" }),
+  );
+});
+
+it("keeps the last word of a caller who hangs up on it", async () => {
+  const stream = await ring(newWorld());
+  await stream.play(speak("bye now"));
+  stream.send(JSON.stringify({ event: "stop" }));
+  await stream.listen(3500);
+  expect(await stream.events()).toContainEqual(
+    expect.objectContaining({ role: "user", text: "bye now" }),
+  );
+});
+
 describe("a caller who waits in line", () => {
   it("hears hold audio until the call starts", async () => {
     const world = newWorld();

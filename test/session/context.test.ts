@@ -51,6 +51,18 @@ describe("a rebuild", () => {
     expect(known).toContain("turn 11:");
     expect(known).toContain(CONTEXT);
   });
+
+  test("keeps context that is older than thousands of events", async () => {
+    const scene = await new Scene({ script: () => "Fine.", switches }).start();
+    await scene.wait(scene.api.addContext(CONTEXT, false, "crm"));
+    await scene.ask("first");
+    const groundingChunks = [{ web: { uri: "https://example.com", title: "Example" } }];
+    for (let n = 0; n < 5100; n++)
+      scene.model.sendRaw({ serverContent: { groundingMetadata: { groundingChunks } } });
+    await scene.ask("second");
+    expect(scene.of("sources").length).toBeGreaterThan(5000);
+    expect(await knownAfterDrop(scene)).toContain(CONTEXT);
+  });
 });
 
 test.each(["developer", "vertex"] as const)(

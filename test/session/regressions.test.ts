@@ -206,3 +206,28 @@ test("a message sent after an empty turn is not given up with that turn", async 
   await scene.until(() => scene.said("agent").length === 1);
   expect(scene.said("agent")[0]).toContain("two;");
 });
+
+test("speech that draws an empty turn and no transcript is prompted for, and is a gap", async () => {
+  const scene = await new Scene({
+    switches: { inputTranscripts: "missing" },
+    script: () => "Ok",
+  }).start();
+  scene.model.emptyNextTurn();
+  await scene.speak("one;");
+  await scene.pass(30_000);
+  expect(scene.said("agent")).toHaveLength(1);
+  expect(scene.of("gap")).toMatchObject([{ turn: 1, cause: "untranscribed" }]);
+});
+
+test("on SSE, a message that follows another at once is in the turn that answers it", async () => {
+  const realtimeInputConfig = { activityHandling: "NO_INTERRUPTION" } as const;
+  const scene = await new Scene({ switches: { replyDelayMs: 700 } }).start({
+    config: { streamingMode: "sse", realtimeInputConfig },
+  });
+  scene.call.sendText("one;");
+  await scene.pass(100);
+  scene.call.sendText("two;");
+  await scene.pass(5000);
+  const lines = scene.of("utterance").map(({ turn, text }) => `${turn} ${text}`);
+  expect(lines).toEqual(["1 one;", "1 two;", "1 Heard one; two;"]);
+});

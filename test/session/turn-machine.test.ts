@@ -170,6 +170,12 @@ describe("the caller's words", () => {
       ["1 one"],
     ],
     [
+      "that come while a call waits go to the next turn",
+      [SPEECH, heard("one"), INFERRED_END, CALLS, COMPLETE, SPEECH, heard("two")],
+      ["1 one", "2 two"],
+    ],
+    ["never go to a turn in which nobody spoke", [TYPED, answer("a"), heard("one")], ["2 one"]],
+    [
       "that go on into an undisturbed answer stay in its turn",
       [FIRST_TURN, 200, heard(" two")],
       ["1 one", "1 two"],
