@@ -90,7 +90,7 @@ export class Transcript {
     const placed = { ...line, id: id ?? String(++this.#lastId) };
     if (replaced) lines[lines.indexOf(replaced)] = placed;
     // A question may be transcribed after its answer has begun.
-    else if (line.role === "user" && !lines.some(({ role }) => role === "user"))
+    else if (line.role === "user" && lines.every(({ role }) => role === "agent"))
       lines.unshift(placed);
     else lines.push(placed);
   }

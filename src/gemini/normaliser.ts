@@ -104,10 +104,10 @@ export class NormalisedLink implements ModelLink {
         return this.#outputTranscript(event.text);
       case "activity":
         this.#reportsActivity = true;
+        // The end comes first, so that there is no instant at which nothing seems to be due.
         if (event.speaking) this.#repeatable = undefined;
-        this.#emit(event);
-        if (!event.speaking) this.#emit({ type: "utteranceEnded" });
-        return;
+        else this.#emit({ type: "utteranceEnded" });
+        break;
       case "audio":
       case "toolCalls":
       case "code":

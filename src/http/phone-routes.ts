@@ -202,5 +202,6 @@ function connect(
     streamUrl: `${sessionUrl.replace(/^http/, "ws")}/stream`,
     actionUrl: `${sessionUrl}/next?attempt=${attempt}&at=${at}&turn=${turn}${RETRIES}`,
     pass: services.passes.issue({ tenantId: tenant.id, sessionId, callSid }),
+    redial: attempt > 0,
   });
 }

@@ -24,7 +24,10 @@ const Known = z.discriminatedUnion("event", [
     start: z.object({
       streamSid: Sid,
       callSid: Sid,
-      customParameters: z.object({ pass: z.string().max(500) }),
+      customParameters: z.object({
+        pass: z.string().max(500),
+        redial: z.literal("true").optional(),
+      }),
       mediaFormat: z.object({
         encoding: z.literal("audio/x-mulaw"),
         sampleRate: z.literal(PHONE_RATE),

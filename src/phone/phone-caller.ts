@@ -45,6 +45,7 @@ export function serveStream(session: Seating, socket: Socket, options: StreamOpt
 class PhoneCaller implements Caller {
   readonly kind = "phone";
   readonly replays = false;
+  redialled = false;
   readonly #session: Seating;
   readonly #socket: Socket;
   readonly #options: StreamOptions;
@@ -159,6 +160,7 @@ class PhoneCaller implements Caller {
       throw new HoldlineError("unauthorized", "The pass has expired, or is for another call.");
     }
     this.#streamSid = streamSid;
+    this.redialled = customParameters.redial !== undefined;
     this.#session.attach(this, { cursor: Number.MAX_SAFE_INTEGER, stream: streamSid });
   }
 

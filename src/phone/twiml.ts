@@ -25,16 +25,20 @@ export interface Connection {
   pauseSeconds?: number;
   streamUrl: string;
   pass: string;
+  redial?: boolean;
   /** Twilio asks here what to do once the stream has ended, for whatever reason. */
   actionUrl: string;
 }
 
-export function connect({ notice, pauseSeconds, streamUrl, pass, actionUrl }: Connection): string {
-  const parameter = element("Parameter", { name: "pass", value: pass });
+export function connect(connection: Connection): string {
+  const { notice, pauseSeconds, streamUrl, pass, redial, actionUrl } = connection;
+  const parameters =
+    element("Parameter", { name: "pass", value: pass }) +
+    (redial ? element("Parameter", { name: "redial", value: "true" }) : "");
   return response(
     notice ? say(notice) : "",
     pauseSeconds ? element("Pause", { length: String(pauseSeconds) }) : "",
-    element("Connect", { action: actionUrl }, element("Stream", { url: streamUrl }, parameter)),
+    element("Connect", { action: actionUrl }, element("Stream", { url: streamUrl }, parameters)),
   );
 }
 

@@ -8,6 +8,8 @@ export interface Caller {
   readonly kind: string;
   /** True if it holds its input until committed and redials by itself. Only such a caller parks. */
   readonly replays: boolean;
+  /** It has lost input with an earlier connection, which may never have reached the session. */
+  readonly redialled?: boolean;
   /** The first call, made from inside `attach`. */
   welcome(welcome: Welcome, input: CallerInput): void;
   /** Every event past the caller's cursor, in order. */

@@ -38,7 +38,7 @@ async function ring(world: World, config?: RunConfig) {
   return openStream(world, await world.clock.wait(world.createSession({ config })), "MZ1");
 }
 
-async function openStream(world: World, sessionId: string, streamSid: string) {
+async function openStream(world: World, sessionId: string, streamSid: string, redial?: "true") {
   const { clock, log } = world;
   const host = world.session(sessionId);
   const [twilio, ours] = socketPair(clock);
@@ -78,18 +78,17 @@ async function openStream(world: World, sessionId: string, streamSid: string) {
   const options = { ...call, canTransfer: true, clock, log, passes };
   await host.object.call((session) => serveStream(session, ours, options));
   const mediaFormat = { encoding: "audio/x-mulaw", sampleRate: 8000, channels: 1 };
-  const customParameters = { pass: passes.issue(call) };
+  const customParameters = { pass: passes.issue(call), redial };
   const start = { streamSid, callSid: "CA1", customParameters, mediaFormat };
   twilio.send(JSON.stringify({ event: "start", start }));
   await stream.listen(100);
   return stream;
 }
 
-it("journals a gap for a first stream that a crash kept from being stored", async () => {
+it("journals a gap for a first stream that never reached the session", async () => {
   const world = newWorld();
   const sessionId = await world.clock.wait(world.createSession({}));
-  world.session(sessionId).crash();
-  const redialled = await openStream(world, sessionId, "MZ2");
+  const redialled = await openStream(world, sessionId, "MZ2", "true");
   expect(await redialled.events()).toContainEqual(
     expect.objectContaining({ type: "gap", cause: "not_replayable" }),
   );

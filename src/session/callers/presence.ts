@@ -141,9 +141,8 @@ export class Presence {
     // A telephone cannot resend what was said while its stream was down. Nor can a new page resend
     // what an earlier instance held for the old one.
     const missing = !caller.replays || (stored.heldThrough ?? 0) > input.received;
-    // A crash may have come before the first stream was stored.
-    const follows = stored.stream !== undefined || store.record.restarts.count > 0;
-    if (follows && missing) conversation.inputLost("not_replayable");
+    if (caller.redialled || (stored.stream !== undefined && missing))
+      conversation.inputLost("not_replayable");
     conversation.endSpeech();
     stored.stream = stream;
     stored.base = input.received;

@@ -251,7 +251,8 @@ export class Connection {
     if (failure.next === "wait") lease.reportQuotaError();
 
     const hasFallback = agent.config.fallbackModel !== undefined;
-    const next = this.#policy.next({ failure, connected, owedAnswer }, now, hasFallback);
+    const { turn } = this.#needs.store.record;
+    const next = this.#policy.next({ failure, connected, owedAnswer, turn }, now, hasFallback);
     if (!next) return this.#giveUp(error);
     if (next.forgetHandle) checkpoints.forget();
     if (next.dropInput) this.#needs.inputRefused();

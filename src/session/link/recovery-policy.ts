@@ -26,6 +26,8 @@ interface FailedLink {
   failure: LinkFailure;
   connected: boolean;
   owedAnswer: boolean;
+  /** The first uncommitted turn. */
+  turn: number;
 }
 
 export class RecoveryPolicy {
@@ -37,6 +39,7 @@ export class RecoveryPolicy {
   #failures = 0;
   #failedDials = 0;
   #strikes = 0;
+  #turn = 0;
 
   constructor(random: Random) {
     this.#random = random;
@@ -52,6 +55,9 @@ export class RecoveryPolicy {
 
     this.#failures += 1;
     this.#failedDials = link.connected ? 0 : this.#failedDials + 1;
+    // Input that has been committed since is not what is killing the links.
+    if (link.turn !== this.#turn) this.#strikes = 0;
+    this.#turn = link.turn;
     if (link.connected && link.owedAnswer) this.#strikes += next === "trim" || silent ? 2 : 1;
     if (next === "trim") this.historyChars = Math.max(HISTORY_CHARS / 8, this.historyChars / 2);
 

@@ -122,7 +122,7 @@ export function step(
     case "interrupted":
       if (!turn && !listening.speaking) listening.midUtterance = false;
       if (turn) {
-        if (!input.sounding) reclaimMessage(state, input);
+        reclaimMessage(state, input);
         disturb(turn);
         turn.phase = turn.cut = "interrupted";
       }

@@ -94,7 +94,7 @@ export function hasNewQuestion(state: TurnState, input: InputView): boolean {
   // A link that takes the turns itself finishes each before the next.
   if (listening.speaking || !model.listens) return false;
   // Of some models' hearing there is no sign before they answer, so the detector has to tell.
-  const mute = !model.reportsActivity && model.transcripts && model.transcripts !== "early";
+  const mute = !model.reportsActivity && model.transcripts !== "early";
   const spoke = mute && unansweredInput(state, input).some(({ voicedMs }) => voicedMs >= WORD_MS);
   return spoke || isAsked(state, input) || listening.untranscribed.length > 0;
 }

@@ -71,19 +71,24 @@ export class PhoneTransport implements Transport {
 
   #dial(): void {
     const { clock } = this.#world;
-    this.#stream = this.#world.openStream(this.#sessionId, `MZ${this.redialledAt.length}`, {
-      message: (data) => {
-        const text = String(data);
-        if (text.includes('"mark"')) this.#stream?.send(text);
+    this.#stream = this.#world.openStream(
+      this.#sessionId,
+      `MZ${this.redialledAt.length}`,
+      {
+        message: (data) => {
+          const text = String(data);
+          if (text.includes('"mark"')) this.#stream?.send(text);
+        },
+        closed: (_, reason) => {
+          if (reason === "closed") this.open = false;
+          clock.after(REDIAL_MS, () => {
+            if (!this.open) return;
+            this.redialledAt.push(clock.now());
+            this.#dial();
+          });
+        },
       },
-      closed: (_, reason) => {
-        if (reason === "closed") this.open = false;
-        clock.after(REDIAL_MS, () => {
-          if (!this.open) return;
-          this.redialledAt.push(clock.now());
-          this.#dial();
-        });
-      },
-    });
+      this.redialledAt.length > 0,
+    );
   }
 }

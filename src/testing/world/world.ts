@@ -180,7 +180,12 @@ export class World {
   }
 
   /** A Twilio media stream to a session, with its `start` sent. */
-  openStream(sessionId: string, streamSid: string, listener: SocketListener): FaultySocket {
+  openStream(
+    sessionId: string,
+    streamSid: string,
+    listener: SocketListener,
+    redial = false,
+  ): FaultySocket {
     const call = { tenantId: this.tenant.id, sessionId, callSid: "CA1" };
     const passes = createPasses(["simulated stream secret"], this.clock);
     const stream = this.#serve(sessionId, "caller", (session, socket, outlet) => {
@@ -196,7 +201,7 @@ export class World {
       });
     });
     const mediaFormat = { encoding: "audio/x-mulaw", sampleRate: 8000, channels: 1 };
-    const customParameters = { pass: passes.issue(call) };
+    const customParameters = { pass: passes.issue(call), ...(redial && { redial: "true" }) };
     const start = { streamSid, callSid: call.callSid, customParameters, mediaFormat };
     stream.listen(listener);
     stream.send(JSON.stringify({ event: "start", start }));
