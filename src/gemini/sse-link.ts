@@ -66,7 +66,7 @@ export class SseLink implements ModelLink {
   readonly #callIds = new CallIds();
   readonly #transcriptions = new Set<AbortController>();
   /** Settles once all speech so far has been reported, in spoken order. */
-  #heard: Promise<void> = Promise.resolve();
+  #transcribed: Promise<void> = Promise.resolve();
   #turn: Turn | undefined;
   #waiting: Part[] = [];
   #replyOwed = false;
@@ -152,7 +152,7 @@ export class SseLink implements ModelLink {
   #reportActivity(speaking: boolean, seq: number): void {
     const report = () => this.#emitInput({ type: "activity", speaking, seq });
     if (this.#transcriptions.size === 0) report();
-    else this.#heard = this.#heard.then(report);
+    else this.#transcribed = this.#transcribed.then(report);
   }
 
   #fail(error: unknown): void {
@@ -175,7 +175,7 @@ export class SseLink implements ModelLink {
     const abort = new AbortController();
     this.#transcriptions.add(abort);
     const transcript = transcribe(this.#context, this.#setup, audio, abort.signal);
-    this.#heard = Promise.all([transcript, this.#heard]).then(
+    this.#transcribed = Promise.all([transcript, this.#transcribed]).then(
       ([{ text, usage }]) => {
         this.#transcriptions.delete(abort);
         if (!this.#emitter.alive) return;

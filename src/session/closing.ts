@@ -14,18 +14,18 @@ import type { Teardown } from "./lifecycle.ts";
 import type { AgentSettings, Dispatch, LinkControl } from "./ports.ts";
 import type { CloseCause } from "./store/record.ts";
 import type { StoreSlice } from "./store/store.ts";
-import { GOODBYE_MS, REACTION_MS } from "./timing.ts";
+import { GOODBYE_MS, LAST_WORDS_MS } from "./timing.ts";
 import type { Actions } from "./tools/actions.ts";
 import { reportedTasks } from "./tools/final-report.ts";
 
 interface Needs {
-  store: StoreSlice<"farewell" | "closing" | "closedAt" | "report">;
+  store: StoreSlice<"hungUp" | "farewell" | "closing" | "closedAt" | "report">;
   dispatch: Dispatch;
   agent: AgentSettings;
   link: LinkControl;
   conversation: Pick<Conversation, "hasSaidGoodbye">;
   /** Whoever is listening to the caller just now. */
-  listener(): { readonly awaitsWords: boolean; endSpeech(): void };
+  listener(): { readonly awaitsWords: boolean; hungUp(): void };
   actions: Pick<Actions, "open" | "inFlight" | "resume" | "suspend">;
   recording: Pick<Recording, "flush">;
   teardown: Teardown;
@@ -56,9 +56,11 @@ export class Closing {
   }
 
   hangUp(): void {
-    const { dispatch } = this.#needs;
-    this.#needs.listener().endSpeech();
-    this.#lastWordsBy ??= dispatch.clock.now() + REACTION_MS;
+    const { store, dispatch } = this.#needs;
+    this.#needs.listener().hungUp();
+    this.#lastWordsBy ??= dispatch.clock.now() + LAST_WORDS_MS;
+    store.record.hungUp = true;
+    store.flush();
   }
 
   /** Closes once the agent's last words have played. */
@@ -113,6 +115,7 @@ export class Closing {
       return over ? farewell : undefined;
     }
     if (now < (abandonAt ?? Infinity)) return undefined;
+    if (store.record.hungUp) return { reason: "caller" };
     const error = { code: "caller_gone", message: "The caller did not come back." } as const;
     return { reason: "abandoned", error };
   }

@@ -53,6 +53,7 @@ export class Conversation implements LinkConsumer {
   #link: ModelLink | undefined;
   /** A new link should have what is pending before the caller's input can prompt it. */
   #unbriefed = false;
+  #refusedThrough = 0;
   /** A turn whose link is closed on purpose, so that what it has said is left to play. */
   #playsOn: Turn | undefined;
 
@@ -164,18 +165,26 @@ export class Conversation implements LinkConsumer {
     if (end) this.#send(end);
   }
 
+  hungUp(): void {
+    this.endSpeech();
+    this.#liveness.hurry();
+  }
+
   inputLost(cause: GapCause): void {
     const { turns, pending, store } = this.#needs;
     turns.lose(cause);
     if (store.record.takeover?.status !== "active") pending.askAgain();
   }
 
-  /** The held input keeps killing the link. Typed messages go only if they do so on their own. */
+  /** The held input keeps killing the link. Where there is speech, typed messages get a try alone. */
   inputRefused(): void {
     const { input, pending } = this.#needs;
     pending.dropAll();
-    if (input.audibleAfter(0)) input.dropAudio();
+    const spoken = input.after().some(({ text }) => !text);
+    const triedAlone = input.after().some(({ first }) => first <= this.#refusedThrough);
+    if (spoken && !triedAlone) input.dropAudio();
     else input.release(input.received);
+    this.#refusedThrough = input.received;
     this.inputLost("refused");
   }
 
@@ -254,6 +263,8 @@ export class Conversation implements LinkConsumer {
         });
       }
       case "handle":
+        // Or handles that come fast enough would put every commit off.
+        this.#commit(now);
         return checkpoints.offer(event, this.#modelAtRest ? turns.bounds : undefined, now);
       case "turnComplete":
         // What is to come after a background call is its result, which has a deadline of its own.
@@ -269,15 +280,12 @@ export class Conversation implements LinkConsumer {
   }
 
   tick(now: number): void {
-    const { store, turns, pending, checkpoints, tools, replies, playback } = this.#needs;
+    const { store, turns, pending, tools, replies, playback } = this.#needs;
     const link = this.#link;
     if (!link) return;
     const { state } = turns;
     const { speaking } = state.listening;
-    if (turns.asked || turns.hasUnheardSpeech) checkpoints.callerSpoke(now);
-    // A turn and the handle that trails it are one commit.
-    if (!checkpoints.isImminent(now)) this.#step({ type: "tick" });
-    if (state.answered.length === 0) this.#takeCheckpoint(now);
+    this.#commit(now);
 
     const busy = turns.running ? "answering" : this.owesAnswer ? "owing" : "idle";
     const situation = {
@@ -311,6 +319,14 @@ export class Conversation implements LinkConsumer {
   #tell(link: ModelLink, reply: boolean): void {
     this.#unbriefed = false;
     if (this.#needs.pending.deliver(link, reply)) this.responded();
+  }
+
+  #commit(now: number): void {
+    const { turns, checkpoints } = this.#needs;
+    if (turns.asked || turns.hasUnheardSpeech) checkpoints.callerSpoke(now);
+    // A turn and the handle that trails it are one commit.
+    if (!checkpoints.isImminent(now)) this.#step({ type: "tick" });
+    if (turns.state.answered.length === 0) this.#takeCheckpoint(now);
   }
 
   #takeCheckpoint(now: number): void {

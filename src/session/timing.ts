@@ -25,7 +25,7 @@ export const REACTION_MS = 3 * SECOND_MS;
 /** A turn in doubt commits as it is, which bounds what a fault can make the model repeat. */
 export const MAX_DOUBT_MS = MINUTE_MS;
 /** Longer than people talk without a pause, and shorter than the input that is held. */
-export const MONOLOGUE_MS = 100 * SECOND_MS;
+export const MONOLOGUE_MS = 80 * SECOND_MS;
 
 // The link
 
@@ -62,6 +62,8 @@ export const MODEL_UPDATE_MS = SECOND_MS;
 
 // Callers
 
+/** Time for a transcript to come, and then for a new link to hear the same sound. */
+export const LAST_WORDS_MS = 6 * SECOND_MS;
 /** Long enough for a reload, or for a new session's caller to connect. */
 export const LINGER_MS = 10 * SECOND_MS;
 /** A tool or an answer may keep a call without a caller awake for this long. */

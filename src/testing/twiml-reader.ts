@@ -8,6 +8,7 @@ export type Verb =
   | { verb: "Connect"; action: string; url: string; parameters: Record<string, string> };
 
 const TEXT = '((?:[^<>&"]|&(?:amp|lt|gt|quot);)+)';
+const PARAMETER = `<Parameter name="${TEXT}" value="${TEXT}"/>`;
 const CHARACTERS: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"' };
 const DOCUMENT = /^<\?xml version="1\.0" encoding="UTF-8"\?><Response>(.+)<\/Response>$/s;
 
@@ -17,16 +18,18 @@ const GRAMMAR: [string, (...fields: string[]) => Verb][] = [
   [String.raw`<Pause length="([1-9]\d*)"/>`, (length) => ({ verb: "Pause", seconds: +length })],
   ["<Hangup/>", () => ({ verb: "Hangup" })],
   [
-    `<Connect action="${TEXT}"><Stream url="${TEXT}"><Parameter name="${TEXT}" value="${TEXT}"/></Stream></Connect>`,
-    (action, url, name, value) => {
+    `<Connect action="${TEXT}"><Stream url="${TEXT}">${PARAMETER}(?:${PARAMETER})?</Stream></Connect>`,
+    (action, url, name, value, secondName, secondValue) => {
+      const parameters = { [name]: value, ...(secondName && { [secondName]: secondValue }) };
       if (url.includes("?")) throw new Error("A stream's URL can have no query.");
-      if (name.length + value.length >= 500) throw new Error("A parameter is too long.");
-      return { verb: "Connect", action, url, parameters: { [name]: value } };
+      if (Object.entries(parameters).some((pair) => pair.join("").length >= 500))
+        throw new Error("A parameter is too long.");
+      return { verb: "Connect", action, url, parameters };
     },
   ],
 ];
 
-const unescaped = (text: string) =>
+const unescaped = (text = "") =>
   text.replaceAll(/&(\w+);/g, (_, name: string) => CHARACTERS[name] ?? "");
 
 export function readTwiml(xml: string): Verb[] {

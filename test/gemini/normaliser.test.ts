@@ -62,7 +62,7 @@ function table(rows: [name: string, happenings: Happening[], events: LinkEvent[]
 
 describe("the end of an utterance", () => {
   table([
-    ["follows the model's own report", [STARTS, STOPS, AUDIO], [STARTS, STOPS, ENDED, AUDIO]],
+    ["follows the model's own report", [STARTS, STOPS, AUDIO], [STARTS, ENDED, STOPS, AUDIO]],
     ["is inferred from an answer, once", [AUDIO, AUDIO], [INFERRED, AUDIO, AUDIO]],
     ["is inferred from a call", [CALLS], [INFERRED, CALLS]],
     ["is inferred from an empty turn", [END], [INFERRED, END]],

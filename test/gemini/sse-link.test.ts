@@ -256,8 +256,8 @@ describe("in a real room", () => {
     for (const words of ["one", "two"]) await stream(Buffer.concat([speak(words), silence(2000)]));
     expect(call.events).toMatchObject([
       { speaking: true },
-      { speaking: false },
       { type: "utteranceEnded" },
+      { speaking: false },
     ]);
   });
 

@@ -237,7 +237,7 @@ describe("a takeover", () => {
     expect(scene.said("agent")[0]).toContain("No person was free");
   });
 
-  test("is asked for when the ladder runs out, and else the call closes with a code", async () => {
+  test("is asked for when recovery gives up, and else the call closes with a code", async () => {
     const scene = await new Scene({ app }).start();
     scene.world.simulator.refuseDials();
     scene.model.drop();

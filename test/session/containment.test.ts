@@ -3,7 +3,8 @@ import { expect, test } from "vitest";
 import { streamingTool } from "../../src/index.ts";
 import type { Recorder } from "../../src/protocol/caller.ts";
 import { CLOSES, speak } from "../../src/simulator/index.ts";
-import { appOf, Order, Scene } from "./scene.ts";
+import { steadyNoise } from "../../src/testing/signals.ts";
+import { appOf, Order, music, Scene } from "./scene.ts";
 
 test("an internal error on the caller's path restarts the session from storage", async () => {
   let frames = 0;
@@ -72,4 +73,20 @@ test("a typed message is not dropped along with audio that the model refuses", a
   expect(scene.of("gap")).toMatchObject([{ cause: "refused" }]);
   expect(scene.said("user")).toEqual(["first", "typed"]);
   expect(scene.said("agent").filter((text) => text === "Heard typed")).toHaveLength(1);
+});
+
+test.each([
+  ["a fan", steadyNoise(40_000, -40, { kind: "fan" })],
+  ["music", music(40_000)],
+])("a message that the model refuses does not end a call with %s", async (_, room) => {
+  const scene = await new Scene().start();
+  scene.world.simulator.teachNoise(music(6000));
+  scene.world.simulator.on((event) => {
+    const poison = event.type === "received" && JSON.stringify(event.frame).includes("poison");
+    if (poison) event.connection.close(CLOSES.invalidArgument);
+  });
+  await scene.stream(room.subarray(0, 96_000));
+  scene.call.sendText("poison");
+  await scene.stream(room.subarray(96_000));
+  expect(await scene.ask("next")).toBe("Heard next");
 });

@@ -1,9 +1,11 @@
 /** What becomes of a caller's last words, and what the figures make of them. */
-import { expect, test, vi } from "vitest";
+import { Buffer } from "node:buffer";
+import { describe, expect, test, vi } from "vitest";
 import { tool } from "../../src/index.ts";
 import { MINUTE_MS } from "../../src/protocol/time.ts";
-import { speak } from "../../src/simulator/index.ts";
-import { appOf, Order, Scene } from "./scene.ts";
+import { silence, speak } from "../../src/simulator/index.ts";
+import { steadyNoise } from "../../src/testing/signals.ts";
+import { appOf, music, Order, Scene } from "./scene.ts";
 
 /** Hangs up, and returns what the Directory then makes of the call. */
 async function hangUp(scene: Scene) {
@@ -19,9 +21,52 @@ test("speech that is lost at a hang-up counts as lost state, and fails the task"
   const scene = await new Scene().start();
   await scene.ask("first");
   scene.model.halfOpen();
+  scene.world.simulator.refuseDials(20);
   await scene.speak("cancel my order");
   expect(await hangUp(scene)).toEqual({ stateLossRate: 1, tasks: ["failed"] });
   expect(scene.of("gap")).toMatchObject([{ turn: 2, cause: "unheard" }]);
+});
+
+test("last words that went into a dead link are heard on another", async () => {
+  const scene = await new Scene().start();
+  await scene.ask("first");
+  scene.model.halfOpen();
+  await scene.speak("cancel my order");
+  expect(await hangUp(scene)).toEqual({ stateLossRate: 0, tasks: ["succeeded"] });
+  expect(scene.said("user")).toEqual(["first", "cancel my order"]);
+});
+
+describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
+  test.each([
+    ["a knock", Buffer.concat([steadyNoise(120, -30), silence(500)])],
+    ["music", music(6000)],
+  ])("%s before a hang-up is no loss", async (_, noise) => {
+    const scene = await new Scene({ switches: { voiceActivity } }).start();
+    scene.world.simulator.teachNoise(noise);
+    await scene.ask("first");
+    await scene.stream(noise);
+    expect(await hangUp(scene)).toEqual({ stateLossRate: 0, tasks: ["succeeded"] });
+  });
+});
+
+test("a hang-up is remembered across a crash", async () => {
+  const scene = await new Scene().start();
+  await scene.stream(speak("bye"));
+  scene.call.end().catch(() => {});
+  await scene.pass(100);
+  scene.call.leave();
+  scene.crash();
+  await scene.pass(10 * MINUTE_MS);
+  expect((await scene.wait(scene.api.inspect())).report).toMatchObject({ reason: "caller" });
+});
+
+test("a caller who leaves after a restart and a whole answer has lost nothing", async () => {
+  const scene = await new Scene().start();
+  scene.crash();
+  await scene.ask("first");
+  scene.call.leave();
+  await scene.pass(10 * MINUTE_MS);
+  expect((await scene.journal()).filter(({ type }) => type === "gap")).toEqual([]);
 });
 
 test.each([

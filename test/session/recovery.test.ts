@@ -102,7 +102,7 @@ describe("a link that ends", () => {
   });
 });
 
-describe("the end of the ladder", () => {
+describe("when recovery has nothing left to try", () => {
   test("is the fallback model, which is given the conversation", async () => {
     const fallbackModel = "gemini-3.1-flash-live-preview";
     const scene = await underway({ app: appOf({ config: { fallbackModel } }) });

@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { atLevel, mix, steadyNoise } from "../../src/testing/signals.ts";
-import { Scene } from "./scene.ts";
+import { music, Scene } from "./scene.ts";
 
 const FAN = steadyNoise(10_000, -40, { kind: "fan" });
 const HISS = steadyNoise(10_000, -40);
@@ -36,6 +36,16 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
     expect([causes(scene), scene.of("gap")]).toEqual([["start", "wake"], []]);
   });
 
+  test("more music than can be held is no loss when the link drops", async () => {
+    const scene = await new Scene({ switches: { voiceActivity } }).start();
+    scene.world.simulator.teachNoise(music(6000));
+    await scene.ask("first");
+    await scene.stream(music(150_000));
+    scene.model.drop();
+    await scene.stream(music(6000));
+    expect([lines(scene), scene.of("gap")]).toEqual([["1 first", "1 Heard first"], []]);
+  });
+
   test.each([500, 2000])(
     "a yes too soft for the detector, %i ms after a turn, is a turn of its own",
     async (pauseMs) => {
@@ -57,4 +67,11 @@ test.each([
   const scene = await new Scene().start({ config: { streamingMode: "sse" } });
   await scene.stream(inRoom(Buffer.concat([silence(3000), speak("hello there"), silence(4000)])));
   expect(lines(scene)).toEqual(["1 hello there", "1 Heard hello there"]);
+});
+
+test("handles that come very often put no commit off", async () => {
+  const scene = await new Scene({ switches: { handles: "periodic", handlePeriodMs: 200 } }).start();
+  const speech = Buffer.concat([silence(3000), atLevel(speak("one"), -26), silence(6000)]);
+  await scene.stream(mix(speech, FAN), scene.call, 20);
+  expect(lines(scene)).toEqual(["1 one", "1 Heard one"]);
 });

@@ -1,3 +1,5 @@
+import { Buffer } from "node:buffer";
+import { steadyNoise } from "../../src/testing/signals.ts";
 import { afterEach } from "vitest";
 import { z } from "zod";
 import { agent, type AgentOptions, defineApp, tool } from "../../src/index.ts";
@@ -118,4 +120,10 @@ export function resultsIn(model: Connection) {
 
 export function textsIn(model: Connection): string[] {
   return model.context.flatMap((entry) => ("text" in entry ? entry.text : []));
+}
+
+/** A room that is never quiet and never steady. Teach it to the simulator as noise. */
+export function music(ms: number): Uint8Array {
+  const beat = Buffer.concat([steadyNoise(200, -35), steadyNoise(400, -60)]);
+  return Buffer.concat(Array<Uint8Array>(Math.ceil(ms / 600)).fill(beat));
 }

@@ -1,7 +1,8 @@
+import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
 import { hiss, silence, speak, type Switches } from "../../src/simulator/index.ts";
 import { atLevel, mix, steadyNoise } from "../../src/testing/signals.ts";
-import { appOf, obedient, Scene } from "./scene.ts";
+import { appOf, music, obedient, Scene } from "./scene.ts";
 
 const app = appOf({ config: { humanTakeover: true } });
 
@@ -44,6 +45,28 @@ describe("the transcript of a takeover", () => {
     scene.call.endAudio();
     const { lines } = await handBack();
     expect(lines).toEqual(["user: where is my order", "operator: let me look it up"]);
+  });
+
+  test("keeps a word that is too soft for the detector through a long silence", async () => {
+    const { scene, operator, handBack } = await takeover();
+    const yes = atLevel(speak("yes"), -66);
+    scene.world.simulator.teach("yes", yes);
+    await scene.stream(Buffer.concat([speak("shall I"), silence(8000)]), operator);
+    await scene.stream(Buffer.concat([yes, silence(40_000)]));
+    expect((await handBack()).lines).toEqual(["operator: shall I", "user: yes"]);
+  });
+
+  test("has the operator's words while the caller's room is never quiet", async () => {
+    const { scene, operator } = await takeover();
+    scene.world.simulator.teachNoise(music(6000));
+    const room = music(30_000);
+    const words = Buffer.concat([silence(5000), speak("let me look"), silence(30_000)]);
+    for (let at = 0; at < room.length; at += 3200) {
+      scene.call.sendAudio(room.subarray(at, at + 3200));
+      operator.sendAudio(words.subarray(at, at + 3200));
+      await scene.pass(100);
+    }
+    expect([scene.said("operator"), scene.of("gap")]).toEqual([["let me look"], []]);
   });
 
   test("keeps unanswered speech in the turn of the message typed after it", async () => {

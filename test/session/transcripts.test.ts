@@ -117,7 +117,10 @@ test("silence is let go of on both sides, with no write", async () => {
 });
 
 test("speech past the buffer's limit is bounded, and owned up to if a replay needs it", async () => {
-  const scene = await new Scene({ script: ({ notes }) => notes[0] ?? "Fine." }).start();
+  const scene = await new Scene({
+    script: ({ notes }) => notes[0] ?? "Fine.",
+    switches: { voiceActivity: true },
+  }).start();
   // Without pauses it would be taken for the room, and with long ones for many utterances.
   const phrase = Buffer.concat([speak("and so on"), silence(200)]);
   await scene.stream(Buffer.concat(Array.from({ length: 250 }, () => phrase)));

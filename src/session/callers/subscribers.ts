@@ -84,7 +84,7 @@ export class Subscribers {
     this.caller?.acknowledge(this.marks);
   }
 
-  /** Says farewell to each reader that has every event. `tick` sees to the others. */
+  /** Says farewell to each reader that has every event. Once closed, `tick` sees to the others. */
   dismiss(farewell: Farewell): void {
     for (const [role, feed] of this.#feeds) {
       if (!feed.synced) continue;

@@ -16,12 +16,22 @@ import type { Clock } from "../../protocol/ports.ts";
 import { SECOND_MS } from "../../protocol/time.ts";
 import type { AgentSettings, LinkConsumer } from "../ports.ts";
 import type { StoreSlice } from "../store/store.ts";
-import { END_OF_SPEECH_MS, ONSET_MS, REACTION_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
+import {
+  END_OF_SPEECH_MS,
+  ONSET_MS,
+  REACTION_MS,
+  STALL_MS,
+  TRANSCRIPT_LAG_MS,
+  WORD_MS,
+} from "../timing.ts";
 
 type Role = "user" | "operator";
 
 /** Half a minute for each person. */
 const MAX_HELD_BYTES = LIMITS.heldInputBytes / 4;
+
+/** Two seconds, which is enough to end any speech. */
+const MAX_SILENT_BYTES = 4 * INPUT_RATE;
 
 const END = { type: "audioStreamEnd", seq: 0 } as const;
 
@@ -63,6 +73,9 @@ class Speaker {
   /** It may be speech, so the link must hear it and have time to say. */
   due = false;
   overflowed = false;
+  /** Set once the passage has been ended for them, and holds what has come since. */
+  later: NumberedInput[] | undefined;
+  #silentBytes = 0;
 
   constructor(role: Role) {
     this.role = role;
@@ -80,7 +93,12 @@ class Speaker {
     const { detector } = this;
     const pcm = input.type === "audio" ? input.pcm : new Uint8Array();
     if (input === END) detector.endStream();
-    if (detector.push(pcm) !== "silent") this.audible = true;
+    const silent = detector.push(pcm) === "silent";
+    this.audible ||= !silent;
+    this.#silentBytes = silent && input !== END ? this.#silentBytes + pcm.length : 0;
+    // Of a long silence, only the start and the newest frame are held.
+    if (this.#silentBytes > pcm.length + MAX_SILENT_BYTES)
+      this.bytes -= this.frames.pop()?.bytes ?? 0;
     const { voicedMs, peak } = detector;
     this.frames.push({ input, voicedMs, peak, bytes: pcm.length + 64, sentAt: 0 });
     this.bytes += pcm.length + 64;
@@ -93,7 +111,7 @@ class Speaker {
 
   clear(): void {
     this.frames = [];
-    this.bytes = 0;
+    this.bytes = this.#silentBytes = 0;
     this.audible = this.due = this.overflowed = false;
   }
 }
@@ -122,7 +140,8 @@ export class TakeoverTranscriber implements LinkConsumer {
   #waiting = new Speaker("operator");
   /** What the link has made of the current speaker's audio. */
   #passage = newPassage();
-  /** When the link was last sent audio that is due. */
+  /** When the link was first and last sent audio that is due. */
+  #dueSince = 0;
   #dueAt = 0;
   /** A new link has been tried for this passage. */
   #retried = false;
@@ -157,6 +176,7 @@ export class TakeoverTranscriber implements LinkConsumer {
     this.#link = undefined;
     this.#passage = newPassage();
     this.stalled = false;
+    this.#resume(this.#current);
   }
 
   event(event: LinkEvent): void {
@@ -182,8 +202,11 @@ export class TakeoverTranscriber implements LinkConsumer {
     if (frame.type === "activityStart") return;
     const speaker = role === this.#current.role ? this.#current : this.#waiting;
     const input = frame.type === "audio" ? frame : END;
+    if (speaker.later) return void speaker.later.push(input);
     speaker.add(input);
-    if (speaker.detector.voicedMs > 0 || input === END) this.#expectWords(speaker);
+    // The link must judge audible audio before there is no more room for it.
+    const filling = !speaker.due && speaker.bytes > MAX_HELD_BYTES / 2;
+    if (speaker.detector.voicedMs > 0 || input === END || filling) this.#expectWords(speaker);
     if (speaker === this.#current) this.#send(speaker.frames.at(-1)!);
   }
 
@@ -197,7 +220,14 @@ export class TakeoverTranscriber implements LinkConsumer {
   #follow(now: number): void {
     const { at, missing, midUtterance, speaking } = this.#passage;
     const current = this.#current;
-    if (!this.#link || !this.awaitsWords || now - this.#dueAt < END_OF_SPEECH_MS) return;
+    if (!this.#link || !this.awaitsWords) return;
+    // A room may never be quiet.
+    const limitMs = (this.#waiting.due ? 1 : 2) * STALL_MS;
+    if (current.due && !current.later && now - this.#dueSince >= limitMs) {
+      this.take(current.role, END);
+      current.later = [];
+    }
+    if (now - this.#dueAt < END_OF_SPEECH_MS) return;
     if (now - at < (missing > 0 || midUtterance || speaking ? TRANSCRIPT_LAG_MS : ONSET_MS)) return;
     const last = current.frames.at(-1);
     const { quietMs } = current.detector;
@@ -211,11 +241,19 @@ export class TakeoverTranscriber implements LinkConsumer {
     const unheard = this.#unheard;
     if (unheard && this.#checksLink(this.#link, now)) return;
     if (at > 0 || current.due) this.#writePassage(unheard);
-    if (!this.#waiting.due) return;
-    for (const input of [PAUSE, END]) this.#link.send(input);
-    current.clear();
-    [this.#current, this.#waiting] = [this.#waiting, current];
-    this.#listen();
+    if (this.#waiting.due) {
+      for (const input of [PAUSE, END]) this.#link.send(input);
+      current.clear();
+      [this.#current, this.#waiting] = [this.#waiting, current];
+      this.#listen();
+    }
+    this.#resume(current);
+  }
+
+  #resume(speaker: Speaker): void {
+    const { later = [] } = speaker;
+    speaker.later = undefined;
+    for (const input of later) this.take(speaker.role, input);
   }
 
   /**
@@ -243,7 +281,7 @@ export class TakeoverTranscriber implements LinkConsumer {
   }
 
   /** Tells the link that nobody has more to say. */
-  endSpeech(): void {
+  hungUp(): void {
     for (const { role } of [this.#current, this.#waiting]) this.take(role, END);
   }
 
@@ -258,7 +296,9 @@ export class TakeoverTranscriber implements LinkConsumer {
 
   /** The takeover is over: writes what there is, and owns up to the rest. */
   finish(): void {
-    this.#writePassage(this.#waiting.due || (this.#link ? this.#unheard : this.#current.due));
+    const unsent = this.#waiting.due || this.#current.later !== undefined;
+    this.#writePassage(unsent || (this.#link ? this.#unheard : this.#current.due));
+    this.#current.later = undefined;
     this.#waiting.clear();
     this.#endTurn();
   }
@@ -276,15 +316,18 @@ export class TakeoverTranscriber implements LinkConsumer {
 
   #expectWords(speaker: Speaker): void {
     if (!speaker.audible) return;
+    if (speaker === this.#current) {
+      this.#dueAt = this.#needs.clock.now();
+      if (!speaker.due) this.#dueSince = this.#dueAt;
+    }
     speaker.due = true;
-    if (speaker === this.#current) this.#dueAt = this.#needs.clock.now();
   }
 
   /** Gives the link all that is held of the current speaker. */
   #listen(): void {
     const { frames, due, overflowed } = this.#current;
     this.#passage.damaged = overflowed;
-    if (due) this.#dueAt = this.#needs.clock.now();
+    if (due) this.#dueAt = this.#dueSince = this.#needs.clock.now();
     for (const frame of frames) this.#send(frame);
   }
 

@@ -153,6 +153,11 @@ export class ReplayBuffer {
     this.#segmenter.recount();
   }
 
+  /** Any more sound is a new segment. */
+  endSound(now: number): void {
+    if (!this.manual) this.#segmenter.end(now);
+  }
+
   /** These sounds were noise. Their audio stays. */
   dismiss(sounds: Segment[]): void {
     this.#segmenter.remove((segment) => sounds.includes(segment));

@@ -1,6 +1,6 @@
 /**
- * Notices dead air. A socket can look open and be dead, and a live model can stay silent, so only
- * the model's output counts as progress, and only while it owes some.
+ * Notices dead air. A socket can look open and be dead, and a live model can stay silent, so what
+ * counts is the model's reaction to the caller, and its output while it owes some.
  *
  * Sound that the model never reacts to is the hard case: it is noise if the link is alive, and
  * unheard speech if it is not. Gemini has no ping, so the check is a new link that hears it again.
@@ -48,7 +48,7 @@ export class Liveness {
   stalled = false;
   /** The caller is silent, or is making a sound that has gone on too long to wait for. */
   callerAtRest = true;
-  readonly #input: Pick<ReplayBuffer, "dismiss" | "sounding">;
+  readonly #input: Pick<ReplayBuffer, "dismiss" | "endSound" | "sounding">;
   #readyAt = 0;
   /** Since when there has been something for the model to react to, and since when it could have. */
   #waitingSince: number | undefined;
@@ -58,14 +58,20 @@ export class Liveness {
   #promptAfterMs: number | undefined;
   #reactedAt = 0;
   #prompted = false;
+  #hurried = false;
   /** A link has been replaced for its silence, and no model has spoken since. */
   #replaced = false;
   /** The sounds for which that was last done, and the most that such sounds have come to. */
   #checked = new Set<Segment>();
   #noise = { peak: 0, voicedMs: 0 };
 
-  constructor(input: Pick<ReplayBuffer, "dismiss" | "sounding">) {
+  constructor(input: Pick<ReplayBuffer, "dismiss" | "endSound" | "sounding">) {
     this.#input = input;
+  }
+
+  /** The caller has hung up. A last sound is checked at once, so that noise is not counted as lost. */
+  hurry(): void {
+    this.#hurried = true;
   }
 
   linkReady(now: number): void {
@@ -139,7 +145,8 @@ export class Liveness {
     if (voicedMs < WORD_MS) return true;
     if (voicedMs < SENTENCE_MS && aliveAt >= Math.max(endedAt, activeAt + TRANSCRIPT_LAG_MS))
       return true;
-    return this.#checked.has(sound) && now - Math.max(this.#readyAt, endedAt) >= STALL_MS;
+    const patienceMs = this.#hurried ? TRANSCRIPT_LAG_MS : STALL_MS;
+    return this.#checked.has(sound) && now - Math.max(this.#readyAt, endedAt) >= patienceMs;
   }
 
   #isOverdue(situation: Situation, now: number): boolean {
@@ -155,11 +162,12 @@ export class Liveness {
       return false;
     }
 
-    // The wait starts when the caller has first finished, and more speech does not restart it.
+    // The wait starts when the caller has first finished, and only a reaction restarts it.
     const waitedMs = now - (this.#waitingSince ??= now);
     const last = sounds.at(-1);
-    // A noisy room hides the end of speech. So does a monologue, which is checked only once.
-    const endless = waitedMs >= 2 * STALL_MS && !(speaking && last && this.#replaced);
+    // A noisy room hides the end of speech. A monologue stays loud, or has been checked already.
+    const monologue = speaking && last && (this.#replaced || now - (last.loudAt ?? 0) < STALL_MS);
+    const endless = waitedMs >= 2 * STALL_MS && !monologue;
     const toldOver = speaking === false && model === "owing";
     if (last?.endedAt && now - last.activeAt >= TRANSCRIPT_LAG_MS) {
       this.#dueSince ??= Math.max(this.#waitingSince, last.endedAt);
@@ -168,13 +176,16 @@ export class Liveness {
     }
     const { peak, voicedMs } = this.#noise;
     const unusual = suspects.some(
-      (sound) => sound.peak > 2 * peak || sound.voicedMs > 2 * voicedMs,
+      (sound) => sound.peak > 2 * peak || (sound.endedAt && sound.voicedMs > 2 * voicedMs),
     );
     const due = (model === "owing" || unusual) && now - (this.#dueSince ?? now) >= STALL_MS;
-    if (!due && waitedMs < MONOLOGUE_MS) return false;
+    const ignored = this.#hurried && suspects.length > 0 && this.#dueSince !== undefined;
+    if (!due && !(ignored && model === "idle") && waitedMs < MONOLOGUE_MS) return false;
 
     this.#replaced = true;
     if (model === "owing") return true;
+    // One that never ends could never be dismissed.
+    this.#input.endSound(now);
     this.#checked = new Set(sounds);
     this.#noise = {
       peak: Math.max(peak, ...sounds.map((sound) => sound.peak)),

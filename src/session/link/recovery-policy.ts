@@ -66,8 +66,9 @@ export class RecoveryPolicy {
     if (fallsBack) this.onFallback = true;
     else if (next === "stop") return undefined;
 
-    // Silence says nothing against the input.
-    const dropInput = this.#strikes >= STRIKES_TO_DROP_INPUT && link.connected && !silent;
+    // Neither silence nor a short outage says anything against the input.
+    const innocent = silent || (code === "model_unavailable" && troubledMs < STALL_MS);
+    const dropInput = this.#strikes >= STRIKES_TO_DROP_INPUT && link.connected && !innocent;
     const forgetHandle =
       next === "rebuild" ||
       next === "trim" ||

@@ -35,8 +35,8 @@ export interface CloseCause {
 }
 
 /**
- * A session's small, mutable state: one row, written by every commit. Each folder may change only
- * the fields that its `StoreSlice` names.
+ * A session's small, mutable state: one row, written by every commit. Each part may assign only
+ * the top-level fields that its `StoreSlice` names.
  */
 export interface SessionRecord {
   state: SessionState;
@@ -79,6 +79,8 @@ export interface SessionRecord {
   lease: { epoch: number; expiresAt?: number; meteredDials?: boolean };
   /** When the session closes if no caller has come. Absent while one is connected. */
   abandonAt?: number;
+  /** The caller ended the call. After a crash, they still get the time to resend their last words. */
+  hungUp?: boolean;
   restarts: { count: number; lastAt: number };
 
   counters: SessionCounters;

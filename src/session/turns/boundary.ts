@@ -19,7 +19,8 @@ export function boundaryOf(
 
   const last = asked.at(-1);
   // A microphone may close on its last word, which the model has had the time to notice.
-  const noticed = last && last.voicedMs >= WORD_MS && now - last.activeAt >= ONSET_MS;
+  const noticed =
+    noticesSpeech(state) && last && last.voicedMs >= WORD_MS && now - last.activeAt >= ONSET_MS;
   // A model waits for the end of speech, so an answer to something else leaves a sound for later.
   const unspoken = (prompted || typedSeq > 0) && utterances.length + untranscribed.length === 0;
   if (unspoken && input.sounding && last && last.first > typedSeq && !speaking && !noticed) {

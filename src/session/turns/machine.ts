@@ -104,7 +104,8 @@ export function step(
     case "inputTranscript": {
       if (!event.text) {
         const waiting = [...state.answered, listening].find((one) => one.untranscribed.length > 0);
-        waiting?.untranscribed.shift();
+        const endedAt = waiting?.untranscribed.shift();
+        if (endedAt && waiting === listening) listening.heardUntil = endedAt;
         return [];
       }
       const { turn: owner, text } = addWords(state, event.text, input, now);

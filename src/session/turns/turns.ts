@@ -215,6 +215,8 @@ export class Turns {
     const store = this.#store;
     const { record } = store;
     record.counters.turns += 1;
+    // A caller resends before anything else, so by now it has.
+    if (record.abandonAt === undefined) delete record.input.unconfirmed;
     if (replyMs !== undefined) {
       record.counters.replies += 1;
       record.counters.replyMs += replyMs;

@@ -54,7 +54,7 @@ export function wordsOf(
   const unheard = more && (wordless || invited);
   if (unheard && !model.reportsActivity && model.transcripts !== "early") return "expected";
   if (!wordless && model.transcripts !== "late") model.transcripts = "early";
-  return wordless && voiced.length === 0 ? "none" : "own";
+  return invited && wordless && voiced.length === 0 ? "none" : "own";
 }
 
 export function endUtterance(state: TurnState, inferred: boolean, input: InputView, now: number) {

@@ -16,7 +16,7 @@ import { countUtterances } from "./speech-verdict.ts";
 import { Timeline } from "./timeline.ts";
 import { VERDICTS } from "./verdicts.ts";
 
-/** A half-open caller, a silent model and the ladder, one after the other. */
+/** A half-open caller, a silent model and a whole recovery, one after the other. */
 const RECOVERY_MS = 75 * SECOND_MS;
 
 const OTHER_MODELS = {

@@ -304,7 +304,7 @@ class CallJudge {
       ...(!this.#endedByCaller && (phone || this.#crashedAt.length > 0) ? [goneAt] : []),
     ];
     // So may the last of a room's noise, which no model had time to judge.
-    if (room.kind === "clatter" || (room.audible && !this.#ranItsCourse)) holes.push(goneAt);
+    if (room.audible && !this.#ranItsCourse) holes.push(goneAt);
     // A takeover ends on time too: in a clatter, or in noise that a failing link could not judge.
     let linkFailed = false;
     for (const event of this.#journal) {
