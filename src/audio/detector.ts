@@ -19,6 +19,7 @@ const HIGH_PASS = 0.95;
 
 export const powerOf = (decibels: number) => 10 ** (decibels / 10);
 const AUDIBLE_POWER = 32_768 ** 2 * powerOf(-70);
+const QUIET_ROOM_POWER = 32_768 ** 2 * powerOf(-60);
 const VOICED_OVER_BACKGROUND = powerOf(8);
 /** Speech has deep pauses, which keep a long monologue from becoming its own background. */
 const BACKGROUND_OVER_DIP = powerOf(10);
@@ -50,6 +51,12 @@ export class SpeechDetector {
     return this.#background.steady && peak <= this.threshold;
   }
 
+  /** The room has been louder than a quiet one for the last few seconds. */
+  get noisy(): boolean {
+    return this.#background.power > QUIET_ROOM_POWER;
+  }
+
+  /** The power that a window must have, just now, to be voiced. */
   get threshold(): number {
     return this.#background.power * VOICED_OVER_BACKGROUND;
   }

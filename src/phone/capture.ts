@@ -19,8 +19,7 @@ const END_OF_TURN_MS = 800;
 /** Four seconds of Twilio's frames, which is more than the classifier can take back. */
 const MAX_MISSED_FRAMES = 200;
 
-/** Pushes the last samples out of the filters. In mu-law, 0xff is zero. */
-const LAST_SILENCE = new Uint8Array(PHONE_RATE / 50).fill(0xff);
+const MULAW_ZERO = 0xff;
 
 interface Entry {
   digits: string;
@@ -39,6 +38,7 @@ export class Capture {
   /** Muted frames that passed for speech. */
   #missed: Sound[] = [];
   #operatorListens = false;
+  #lastSample = MULAW_ZERO;
 
   constructor(input: CallerInput, { received, manualActivity }: Welcome) {
     this.#input = input;
@@ -53,6 +53,7 @@ export class Capture {
 
   /** A stream carries sound all the time, so it is also the clock for pauses. */
   sound(mulaw: Uint8Array, muted: boolean): void {
+    this.#lastSample = mulaw.at(-1) ?? this.#lastSample;
     const entry = this.#entry;
     if (entry) entry.idleMs += durationMs(2 * mulaw.length, PHONE_RATE);
     if (entry && entry.idleMs >= KEY_PAUSE_MS) this.#enter();
@@ -80,7 +81,8 @@ export class Capture {
 
   /** The caller has hung up. What was held back still belongs in the recording. */
   finish(): void {
-    this.sound(LAST_SILENCE, false);
+    // Pushes the last samples out of the filters. A step to zero could sound like a click.
+    this.sound(new Uint8Array(PHONE_RATE / 50).fill(this.#lastSample), false);
     this.#reportMissed();
     this.#sendHeld();
   }

@@ -62,6 +62,10 @@ export class ReplayBuffer {
     return this.openSound !== undefined && (this.manual || this.#detector.quietMs < this.#onsetMs);
   }
 
+  get noisy(): boolean {
+    return this.#detector.noisy;
+  }
+
   /** The segments that reach past `seq`. */
   after(seq = 0): Segment[] {
     const onset = this.#roomOnset;
@@ -163,7 +167,10 @@ export class ReplayBuffer {
     this.#segmenter.remove((segment) => sounds.includes(segment));
   }
 
-  release(seq: number): void {
+  release(through: number): void {
+    // An end mark goes with its speech, since a new link would refuse it alone.
+    const next = this.#frames.find(({ input }) => input.seq > through)?.input;
+    const seq = next?.type === "activityEnd" ? next.seq : through;
     this.#segmenter.release(seq);
     const kept = this.#frames.filter(({ input }) => input.seq > seq);
     const onlySilence = kept.every(({ level }) => level === "silent");

@@ -17,8 +17,6 @@ export interface Segment {
   startedAt: number;
   /** When its last voiced frame was sent. */
   activeAt: number;
-  /** When it was last within 6 dB of its peak. */
-  loudAt?: number;
   /** When enough had followed it for a model to take it to be over. */
   endedAt?: number;
 }
@@ -50,7 +48,6 @@ export class Segmenter {
     sound.activeAt = now;
     sound.voicedMs += voicedMs;
     sound.peak = Math.max(sound.peak, peak);
-    if (peak >= sound.peak / 4) sound.loudAt = now;
   }
 
   end(now: number): void {

@@ -27,6 +27,8 @@ const PROGRESS = new Set([
   "turnComplete",
 ]);
 
+type Input = Pick<ReplayBuffer, "dismiss" | "endSound" | "noisy" | "sounding">;
+
 /** How the conversation stands at one tick. */
 export interface Situation {
   /** `blocked`: the model waits for us. `owing`: it has a question or a prompt to answer. */
@@ -48,7 +50,7 @@ export class Liveness {
   stalled = false;
   /** The caller is silent, or is making a sound that has gone on too long to wait for. */
   callerAtRest = true;
-  readonly #input: Pick<ReplayBuffer, "dismiss" | "endSound" | "sounding">;
+  readonly #input: Input;
   #readyAt = 0;
   /** Since when there has been something for the model to react to, and since when it could have. */
   #waitingSince: number | undefined;
@@ -65,7 +67,7 @@ export class Liveness {
   #checked = new Set<Segment>();
   #noise = { peak: 0, voicedMs: 0 };
 
-  constructor(input: Pick<ReplayBuffer, "dismiss" | "endSound" | "sounding">) {
+  constructor(input: Input) {
     this.#input = input;
   }
 
@@ -165,8 +167,8 @@ export class Liveness {
     // The wait starts when the caller has first finished, and only a reaction restarts it.
     const waitedMs = now - (this.#waitingSince ??= now);
     const last = sounds.at(-1);
-    // A noisy room hides the end of speech. A monologue stays loud, or has been checked already.
-    const monologue = speaking && last && (this.#replaced || now - (last.loudAt ?? 0) < STALL_MS);
+    // A noisy room hides the end of speech, so there a monologue is checked once.
+    const monologue = speaking && last && (this.#replaced || !this.#input.noisy);
     const endless = waitedMs >= 2 * STALL_MS && !monologue;
     const toldOver = speaking === false && model === "owing";
     if (last?.endedAt && now - last.activeAt >= TRANSCRIPT_LAG_MS) {

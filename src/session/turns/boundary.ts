@@ -1,7 +1,6 @@
 /** Finds the input frame at which a turn ends, and follows how far that can be trusted. */
 import { ONSET_MS, ROUND_TRIP_MS, WORD_MS } from "../timing.ts";
-import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
-import { hasUnheardSpeech } from "./words.ts";
+import { type InputView, type Turn, type TurnState, unansweredInput } from "./turn.ts";
 
 /** Call as an answer begins. `prompted`: the model was asked for it by a message of ours. */
 export function boundaryOf(
@@ -51,7 +50,9 @@ export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): 
 /** A cut or an answer that nothing else explains is the work of the message that crossed the last. */
 export function reclaimMessage(state: TurnState, input: InputView): void {
   const before = state.answered.at(-1);
-  if (!before?.crossedBy || isAsked(state, input) || hasUnheardSpeech(state, input)) return;
+  const { speaking, utterances, untranscribed } = state.listening;
+  const spoke = speaking || utterances.length + untranscribed.length > 0;
+  if (!before?.crossedBy || spoke || unansweredInput(state, input).length > 0) return;
   before.through = before.crossedBy - 1;
 }
 

@@ -20,6 +20,8 @@ export interface ListeningTurn extends Question {
   speaking: boolean;
   /** The speech that was sent up to this time has its words. */
   heardUntil: number;
+  /** An earlier link took some of the held audio for speech, whatever the detector makes of it. */
+  replayed?: boolean;
   /** Some of its words came before their utterance had ended. */
   early?: boolean;
   /** More fragments may join the last utterance. */

@@ -111,7 +111,17 @@ export class Turns {
     const effects = step(this.state, event, this.#clock.now(), this.#input);
     for (const effect of effects) this.#apply(effect);
     if (event.type === "linkEnded") {
-      this.state.listening = listeningTurn(this.#store.record.turn);
+      const { listening } = this.state;
+      const cut = effects.flatMap((effect) => (effect.type === "journalCut" ? effect.turn : []));
+      const spoken =
+        listening.replayed ||
+        listening.utterances.length > 0 ||
+        cut.some(
+          (turn) =>
+            !turn.questionJournaled && turn.utterances.length + turn.untranscribed.length > 0,
+        );
+      const replayed = spoken && this.#input.audibleAfter(0);
+      this.state.listening = { ...listeningTurn(this.#store.record.turn), replayed };
       this.#answeredThrough = 0;
       this.#input.recount();
     }

@@ -85,7 +85,8 @@ export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
     ({ first, voicedMs, activeAt }) =>
       voicedMs >= WORD_MS && (activeAt > heardUntil || first > endSeq),
   );
-  return speaking || untranscribed.length > 0 || unheard;
+  const awaited = state.listening.replayed === true && heardUntil === 0;
+  return speaking || untranscribed.length > 0 || unheard || awaited;
 }
 
 /** Whether the caller has finished saying something since the last answer began. */
