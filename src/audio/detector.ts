@@ -134,6 +134,7 @@ function sampleAt(pcm: Uint8Array, at: number): number {
 class Background {
   power = AUDIBLE_POWER;
   steady = false;
+  #begun = false;
   readonly #blocks = new Float64Array(REMEMBERED_BLOCKS);
   readonly #powers = new Float64Array(BLOCK_WINDOWS);
   #windows = 0;
@@ -159,9 +160,10 @@ class Background {
     this.steady =
       this.#trebleSum / BLOCK_WINDOWS <= this.#trebleDip * STEADY_MEAN_OVER_DIP &&
       this.#sum / BLOCK_WINDOWS <= this.#dip * STEADY_WHOLE_OVER_DIP;
-    // A steady sound is the room's at once. Any other has to last.
-    if (this.steady) this.#blocks.fill(level);
+    // A steady sound is the room's at once, and so is the first. Any other has to last.
+    if (this.steady || !this.#begun) this.#blocks.fill(level);
     else this.#blocks.copyWithin(1, 0)[0] = level;
+    this.#begun = true;
     this.power = Math.max(AUDIBLE_POWER, Math.min(...this.#blocks));
     this.#windows = this.#sum = this.#trebleSum = 0;
     this.#dip = this.#trebleDip = Infinity;

@@ -14,6 +14,8 @@ const FAINT_UNDER_PEAK = powerOf(-10);
 /** A room that is this close to a voice hides the ends of its words, so that pauses seem longer. */
 const MASKED_OVER_THRESHOLD = powerOf(24);
 const MASKED_EXTRA_MS = 800;
+/** Gusts of noise would keep a segment open for ever, so a long one gets no such extra. */
+const LONG_SEGMENT_MS = 15_000;
 /** Faint sound may also be a sentence that trails off, so it has to last this much over a pause. */
 const FAINT_EXTRA_MS = 1800;
 const BETWEEN_WORDS_MS = 300;
@@ -24,6 +26,7 @@ const TRIM_EVERY_FRAMES = 50;
 
 interface Segment {
   peak: number;
+  lengthMs: number;
   faintMs: number;
   silentMs: number;
 }
@@ -88,7 +91,7 @@ export class Endpointer<Frame extends Sound> {
 
   #start(first: Frame): void {
     if (this.#segment) return;
-    this.#segment = { peak: 0, faintMs: 0, silentMs: 0 };
+    this.#segment = { peak: 0, lengthMs: 0, faintMs: 0, silentMs: 0 };
     this.#listener.started(first);
     for (const frame of this.takeHeld()) this.#listener.audio(frame);
   }
@@ -100,8 +103,10 @@ export class Endpointer<Frame extends Sound> {
       peak <= Math.min(segment.peak * FAINT_UNDER_PEAK, threshold * CLEAR_OVER_THRESHOLD);
     segment.faintMs = faint ? segment.faintMs + lengthMs(frame) : 0;
     segment.silentMs = frame.level === "silent" ? segment.silentMs + lengthMs(frame) : 0;
+    segment.lengthMs += lengthMs(frame);
     if (!faint) return false;
-    const maskedMs = segment.peak < threshold * MASKED_OVER_THRESHOLD ? MASKED_EXTRA_MS : 0;
+    const masked = segment.peak < threshold * MASKED_OVER_THRESHOLD;
+    const maskedMs = masked && segment.lengthMs < LONG_SEGMENT_MS ? MASKED_EXTRA_MS : 0;
     if (Math.max(segment.silentMs, quietMs - maskedMs) >= this.#silenceMs) return true;
     return segment.faintMs >= this.#silenceMs + FAINT_EXTRA_MS && quietMs >= BETWEEN_WORDS_MS;
   }

@@ -60,7 +60,17 @@ export class Closing {
     this.#needs.listener().hungUp();
     this.#lastWordsBy ??= dispatch.clock.now() + LAST_WORDS_MS;
     store.record.hungUp = true;
+    // A caller sends all that it holds before it says so.
+    delete store.record.input.unconfirmed;
     store.flush();
+  }
+
+  /** Returns when it will have closed at the latest. A caller who has hung up first keeps the reason. */
+  request(cause: CloseCause): number {
+    const { store, agent } = this.#needs;
+    if (this.#lastWordsBy === undefined || cause.reason === "erased") this.begin(cause);
+    const closingMs = agent.config.timeouts.closingSeconds * SECOND_MS;
+    return store.record.closing?.until ?? (this.#lastWordsBy ?? 0) + closingMs;
   }
 
   /** Closes once the agent's last words have played. */

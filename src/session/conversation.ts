@@ -196,7 +196,7 @@ export class Conversation implements LinkConsumer {
   responded(): void {
     const now = this.#needs.clock.now();
     this.#liveness.expectProgress(now);
-    this.#needs.checkpoints.contextChanged(now);
+    this.#needs.checkpoints.told(now);
   }
 
   workBegins(): void {

@@ -187,8 +187,8 @@ export class Session implements SessionApi {
   async #close(reason: "api" | "erased", by: string): Promise<Assembly> {
     const session = this.#existing();
     const { record } = session.store;
-    session.dispatch.request(() => session.closing.begin({ reason, by }));
-    const leftMs = (record.closing?.until ?? 0) - this.#runtime.clock.now();
+    const until = session.dispatch.request(() => session.closing.request({ reason, by }));
+    const leftMs = until - this.#runtime.clock.now();
     await this.#waiters.until(() => record.state === "closed", leftMs + OBJECT_CALL_MS);
     return session;
   }

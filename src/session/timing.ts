@@ -33,7 +33,7 @@ export const MONOLOGUE_MS = 80 * SECOND_MS;
 export const STALL_MS = 10 * SECOND_MS;
 /** A link that has lived this long, and owes nothing, has ended the trouble before it. */
 export const HEALTHY_MS = 5 * SECOND_MS;
-/** No caller waits longer for a recovery, for Admission, or for a changed instruction to apply. */
+/** No caller waits longer for a check of the link, a recovery, Admission or a changed instruction. */
 export const GIVE_UP_MS = 30 * SECOND_MS;
 /** Handles trail their turn by 20 to 70 ms, and their snapshots may be as much older than they. */
 export const HANDLE_LAG_MS = 150;

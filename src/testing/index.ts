@@ -17,5 +17,6 @@ export type { DrillPlan } from "./drills/plan.ts";
 export { type ActionCheck, type ActionReport, checkAction } from "./kit/check-action.ts";
 export type { TestCall } from "./kit/test-call.ts";
 export { type Fault, type TestWorld, testWorld, type TestWorldOptions } from "./kit/test-world.ts";
+export { atLevel, dcOffset, fromTelephone, mix, steadyNoise, toTelephone } from "./signals.ts";
 export * from "./stack.ts";
 export { type PeerOptions, TwilioPeer } from "./twilio-peer.ts";

@@ -49,6 +49,16 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
   });
 });
 
+test("a request to end a call that is hanging up keeps the last words and the reason", async () => {
+  const scene = await new Scene({ switches: { inputTranscripts: "late" } }).start();
+  await scene.stream(speak("bye"));
+  void scene.call.end();
+  await scene.pass(50);
+  const { report } = await scene.wait(scene.api.end("twilio"));
+  await scene.until(() => scene.of("closed").length > 0);
+  expect([report?.reason, scene.said("user")]).toEqual(["caller", ["bye"]]);
+});
+
 test("a hang-up is remembered across a crash", async () => {
   const scene = await new Scene().start();
   await scene.stream(speak("bye"));

@@ -36,6 +36,19 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
     expect([causes(scene), scene.of("gap")]).toEqual([["start", "wake"], []]);
   });
 
+  test("a question in music finds out a link that died after it was checked", async () => {
+    const scene = await new Scene({ switches: { voiceActivity } }).start();
+    const question = atLevel(speak("second"), -32);
+    scene.world.simulator.teachNoise(music(6000));
+    scene.world.simulator.teach("second", question);
+    await scene.ask("first");
+    await scene.stream(music(45_000));
+    expect(scene.models).toHaveLength(2);
+    scene.model.halfOpen();
+    await scene.stream(Buffer.concat([question, music(33_000)]));
+    expect(lines(scene)).toEqual(["1 first", "1 Heard first", "2 second", "2 Heard second"]);
+  });
+
   test("more music than can be held is no loss when the link drops", async () => {
     const scene = await new Scene({ switches: { voiceActivity } }).start();
     scene.world.simulator.teachNoise(music(6000));

@@ -97,7 +97,8 @@ describe.each(Object.entries(ROOMS))("in %s", (_, room) => {
     const scene = await new Scene({ switches: { voiceActivity: true, handles: "setup" } }).start();
     await scene.stream(Buffer.concat([speak("one"), room(100), speak("two"), room(5)]));
     expect(scene.said("agent")).toEqual(["Heard one", "Heard two"]);
-    expect(scene.models.length).toBeLessThanOrEqual(2);
+    // The link is checked every 30 s.
+    expect(scene.models.length).toBeLessThanOrEqual(4);
   });
 });
 

@@ -26,6 +26,7 @@ export class Checkpoints {
   /** Until `sureAt`, speech may still turn out to have begun inside its snapshot. */
   #candidate: { handle: string; sureAt: number } | undefined;
   #changedAt = 0;
+  #toldAt = 0;
   #expectedUntil = 0;
 
   constructor(store: StoreSlice<"checkpoint">, sealer: Sealer) {
@@ -53,7 +54,7 @@ export class Checkpoints {
   linkEnded(): void {
     this.expected = false;
     this.#candidate = undefined;
-    this.#changedAt = this.#expectedUntil = 0;
+    this.#changedAt = this.#toldAt = this.#expectedUntil = 0;
   }
 
   turnEnded(now: number): void {
@@ -64,6 +65,11 @@ export class Checkpoints {
   contextChanged(now: number): void {
     this.#changedAt = now;
     this.#candidate = undefined;
+  }
+
+  told(now: number): void {
+    this.contextChanged(now);
+    this.#toldAt = now;
   }
 
   callerSpoke(now: number): void {
@@ -82,7 +88,9 @@ export class Checkpoints {
     const { handle, through = Number.MAX_SAFE_INTEGER } = offered;
     this.expected = true;
     this.#expectedUntil = 0;
-    if (!bounds || this.isImminent(now) || now - this.#changedAt < HANDLE_LAG_MS) return;
+    // No handle is given in mid-answer, so one that is known to hold a question holds its answer.
+    const changedAt = offered.through === undefined ? this.#changedAt : this.#toldAt;
+    if (!bounds || this.isImminent(now) || now - changedAt < HANDLE_LAG_MS) return;
     if (through < bounds.answeredThrough || through >= bounds.unansweredFrom) return;
     this.#candidate = { handle, sureAt: bounds.audible ? now + ONSET_MS : now };
   }

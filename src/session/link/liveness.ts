@@ -9,6 +9,7 @@ import type { LinkEvent } from "../../protocol/model.ts";
 import type { ReplayBuffer } from "../input/replay-buffer.ts";
 import type { Segment } from "../input/segmenter.ts";
 import {
+  GIVE_UP_MS,
   MONOLOGUE_MS,
   ONSET_MS,
   REACTION_MS,
@@ -182,7 +183,9 @@ export class Liveness {
     );
     const due = (model === "owing" || unusual) && now - (this.#dueSince ?? now) >= STALL_MS;
     const ignored = this.#hurried && suspects.length > 0 && this.#dueSince !== undefined;
-    if (!due && !(ignored && model === "idle") && waitedMs < MONOLOGUE_MS) return false;
+    // Speech can hide in any noise that the detector takes for sound, so the checks go on.
+    const limitMs = model === "idle" ? GIVE_UP_MS : MONOLOGUE_MS;
+    if (!due && !(ignored && model === "idle") && waitedMs < limitMs) return false;
 
     this.#replaced = true;
     if (model === "owing") return true;

@@ -53,6 +53,6 @@ function nothingFollowed(state: TurnState, turn: Turn, input: InputView, now: nu
   if (turn !== state.answered.at(-1) || waitedMs < REACTION_MS) return false;
   if (isAsked(state, input) || state.listening.untranscribed.length > 0) return false;
   // A noisy room is never silent. Where nothing cut the answer, the model's silence has to do.
-  const noise = turn.boundary === "open" && turn.words !== "shared" && waitedMs >= 2 * REACTION_MS;
+  const noise = turn.boundary !== "unknown" && waitedMs >= 2 * REACTION_MS;
   return noise || unansweredInput(state, input).length === 0;
 }
