@@ -62,8 +62,8 @@ export class Liveness {
   #reactedAt = 0;
   #prompted = false;
   #hurried = false;
-  /** A link has been replaced for its silence, and no model has spoken since. */
-  #replaced = false;
+  /** How the last link stood that was replaced for its silence, if no model has spoken since. */
+  #replaced: Situation["model"] | undefined;
   /** The sounds for which that was last done, and the most that such sounds have come to. */
   #checked = new Set<Segment>();
   #noise = { peak: 0, voicedMs: 0 };
@@ -94,7 +94,7 @@ export class Liveness {
     if (PROGRESS.has(type)) {
       this.expectProgress(now);
       this.#promptAfterMs = undefined;
-      this.#replaced = false;
+      this.#replaced = undefined;
     } else if (type === "activity" || type === "inputTranscript") {
       this.#reacted(now);
       // A second link that hears the words and says nothing has chosen not to, and is not dead.
@@ -169,7 +169,7 @@ export class Liveness {
     const waitedMs = now - (this.#waitingSince ??= now);
     const last = sounds.at(-1);
     // A noisy room hides the end of speech, so there a monologue is checked once.
-    const monologue = speaking && last && (this.#replaced || !this.#input.noisy);
+    const monologue = speaking && last && (this.#replaced === "owing" || !this.#input.noisy);
     const endless = waitedMs >= 2 * STALL_MS && !monologue;
     const toldOver = speaking === false && model === "owing";
     if (last?.endedAt && now - last.activeAt >= TRANSCRIPT_LAG_MS) {
@@ -187,7 +187,7 @@ export class Liveness {
     const limitMs = model === "idle" ? GIVE_UP_MS : MONOLOGUE_MS;
     if (!due && !(ignored && model === "idle") && waitedMs < limitMs) return false;
 
-    this.#replaced = true;
+    this.#replaced = model;
     if (model === "owing") return true;
     // One that never ends could never be dismissed.
     this.#input.endSound(now);
