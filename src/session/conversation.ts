@@ -21,7 +21,7 @@ import type { Connection } from "./link/connection.ts";
 import { Liveness } from "./link/liveness.ts";
 import type { AgentSettings, LinkConsumer } from "./ports.ts";
 import type { StoreSlice } from "./store/store.ts";
-import { ONSET_MS, REACTION_MS } from "./timing.ts";
+import { END_OF_SPEECH_MS, ONSET_MS, REACTION_MS } from "./timing.ts";
 import type { ToolDispatcher } from "./tools/dispatcher.ts";
 import type { Replies } from "./tools/reply.ts";
 import type { TurnEffect, TurnEvent } from "./turns/machine.ts";
@@ -54,6 +54,7 @@ export class Conversation implements LinkConsumer {
   /** A new link should have what is pending before the caller's input can prompt it. */
   #unbriefed = false;
   #refusedThrough = 0;
+  #listensUntil = 0;
   /** A turn whose link is closed on purpose, so that what it has said is left to play. */
   #playsOn: Turn | undefined;
 
@@ -86,7 +87,8 @@ export class Conversation implements LinkConsumer {
     const { turns } = this.#needs;
     const { listening, answered } = turns.state;
     const late = answered.some(({ untranscribed }) => untranscribed.length > 0);
-    const flowing = this.#needs.clock.now() - listening.wordsAt < ONSET_MS;
+    const flowing =
+      this.#needs.clock.now() < Math.max(listening.wordsAt + ONSET_MS, this.#listensUntil);
     return late || flowing || listening.midUtterance || turns.hasUnheardSpeech;
   }
 
@@ -166,6 +168,9 @@ export class Conversation implements LinkConsumer {
   }
 
   hungUp(): void {
+    const { input, clock } = this.#needs;
+    // The detector can miss a soft voice, so the model gets a moment to say that there was one.
+    if (input.audibleAfter(0)) this.#listensUntil = clock.now() + END_OF_SPEECH_MS;
     this.endSpeech();
     this.#liveness.hurry();
   }

@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from "vitest";
 import { tool } from "../../src/index.ts";
 import { MINUTE_MS } from "../../src/protocol/time.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
-import { steadyNoise } from "../../src/testing/signals.ts";
+import { atLevel, steadyNoise } from "../../src/testing/signals.ts";
 import { appOf, music, Order, Scene } from "./scene.ts";
 
 /** Hangs up, and returns what the Directory then makes of the call. */
@@ -57,6 +57,15 @@ test("a request to end a call that is hanging up keeps the last words and the re
   const { report } = await scene.wait(scene.api.end("twilio"));
   await scene.until(() => scene.of("closed").length > 0);
   expect([report?.reason, scene.said("user")]).toEqual(["caller", ["bye"]]);
+});
+
+test("a last word that is too soft for the detector is journaled", async () => {
+  const scene = await new Scene().start();
+  const yes = atLevel(speak("yes"), -66);
+  scene.world.simulator.teach("yes", yes);
+  await scene.stream(yes);
+  await hangUp(scene);
+  expect(scene.said("user")).toEqual(["yes"]);
 });
 
 test("a hang-up is remembered across a crash", async () => {
