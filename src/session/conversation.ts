@@ -12,9 +12,9 @@ import type {
 import type { Clock } from "../protocol/ports.ts";
 import type { Charge } from "./agent/budget.ts";
 import type { Playback } from "./callers/playback.ts";
-import { historyOf } from "./context/history.ts";
 import type { PendingMessages } from "./context/pending-messages.ts";
 import { ANSWER, RESPOND, unmarked } from "./context/prompts.ts";
+import { startOf } from "./context/start.ts";
 import type { ReplayBuffer } from "./input/replay-buffer.ts";
 import type { Checkpoints } from "./link/checkpoints.ts";
 import type { Connection } from "./link/connection.ts";
@@ -111,18 +111,12 @@ export class Conversation implements LinkConsumer {
   }
 
   setup(model: string, traits: ModelTraits, historyChars: number): LinkSetup {
-    const { store, clock, agent, input, turns, pending, checkpoints, tools } = this.#needs;
+    const { agent, input, turns, tools } = this.#needs;
     const { options } = agent.config;
-    const handle = checkpoints.handleFor(model, traits.handleLifetimeMs, clock.now());
-    if (!handle) {
-      checkpoints.forget();
-      pending.rebuilt(traits.silentNotes);
-    }
-    const history = handle ? [] : historyOf(store, historyChars, (id) => pending.carries(id));
+    const start = startOf(this.#needs, model, traits, historyChars);
     input.configure(options);
     const interrupts = options.realtimeInputConfig?.activityHandling !== "NO_INTERRUPTION";
     turns.useModel(model, { listens: traits.listens, interrupts });
-    const start = handle ? { handle } : { history };
     const instruction = this.#needs.instruction();
     return { model, instruction, tools: tools.declarations(), options, start };
   }
@@ -258,14 +252,8 @@ export class Conversation implements LinkConsumer {
         return store.stage({ type: "sources", turn: turns.number, sources: event.sources });
       case "usage": {
         const { answeredAt: startedAt = now, replyMs } = turns.running ?? {};
-        const { model } = connection;
-        return this.#needs.charge({
-          turn: turns.number,
-          model,
-          usage: event.usage,
-          startedAt,
-          replyMs,
-        });
+        const spent = { model: connection.model, usage: event.usage };
+        return this.#needs.charge({ turn: turns.number, ...spent, startedAt, replyMs });
       }
       case "handle":
         // Or handles that come fast enough would put every commit off.

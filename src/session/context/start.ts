@@ -1,0 +1,29 @@
+import type { LinkSetup, ModelTraits } from "../../protocol/model.ts";
+import type { Clock } from "../../protocol/ports.ts";
+import type { StoreSlice } from "../store/store.ts";
+import { historyOf } from "./history.ts";
+import type { PendingMessages } from "./pending-messages.ts";
+
+interface Needs {
+  store: StoreSlice;
+  clock: Clock;
+  pending: PendingMessages;
+  checkpoints: {
+    handleFor(model: string, lifetimeMs: number, now: number): string | undefined;
+    forget(): void;
+  };
+}
+
+/** What a new link starts from: a handle if one covers the journal, and else the journal as text. */
+export function startOf(
+  { store, clock, pending, checkpoints }: Needs,
+  model: string,
+  traits: ModelTraits,
+  historyChars: number,
+): LinkSetup["start"] {
+  const handle = checkpoints.handleFor(model, traits.handleLifetimeMs, clock.now());
+  if (handle) return { handle };
+  checkpoints.forget();
+  pending.rebuilt(traits.silentNotes);
+  return { history: historyOf(store, historyChars, (id) => pending.carries(id)) };
+}
