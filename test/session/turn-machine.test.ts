@@ -281,7 +281,7 @@ describe("a turn commits", () => {
     },
     {
       when: "the words that began work are in, as far as its question",
-      before: [STARTS, SPEECH, STOPS, CALLS, { type: "workBegan" }, 1000],
+      before: [STARTS, SPEECH, STOPS, CALLS, { type: "workBegan" }, 1900],
       upon: [heard("one")],
       journal: ["1 caller: one"],
     },

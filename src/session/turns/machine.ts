@@ -141,8 +141,11 @@ export function step(
       }
       if (turn.phase === "answering" && turn.audioMs > 0) turn.cut = "truncated";
       return end(state, turn, now, input);
-    case "tick":
-      return commitReady(state, now, input);
+    case "tick": {
+      // A write would hold up audio that is flowing, or that follows a quick tool.
+      const quick = turn?.phase === "calling" && now - turn.answeredAt < TRANSCRIPT_LAG_MS;
+      return quick || turn?.phase === "answering" ? [] : commitReady(state, now, input);
+    }
     case "workBegan":
       if (turn) turn.workBegan = true;
       return commitReady(state, now, input);
