@@ -227,9 +227,7 @@ export class SseLink implements ModelLink {
     if (this.#segmenter.speaking || this.#transcriptions.size > 0) return;
     if (this.#replyOwed) return this.#answerWaiting();
     this.#cut = undefined;
-    this.#generate(
-      (this.#turn = { abort: new AbortController(), shown: false, laterInput: [], calls: [] }),
-    );
+    this.#beginTurn(new AbortController());
   }
 
   #answerWaiting(): void {
@@ -244,10 +242,12 @@ export class SseLink implements ModelLink {
     this.#replyOwed = false;
     this.#contents.compact();
     this.#contents.add("user", picture ? [picture, ...parts] : parts);
-    this.#generate(
-      (this.#turn = { abort, shown: false, laterInput: [], calls: [] }),
-      prefetch?.chunks,
-    );
+    this.#beginTurn(abort, prefetch?.chunks);
+  }
+
+  #beginTurn(abort: AbortController, chunks?: Chunks): void {
+    this.#turn = { abort, shown: false, laterInput: [], calls: [] };
+    this.#generate(this.#turn, chunks);
   }
 
   #generate(

@@ -83,7 +83,6 @@ export class Capture {
   finish(): void {
     // Pushes the last samples out of the filters. A step to zero could sound like a click.
     this.sound(new Uint8Array(PHONE_RATE / 50).fill(this.#lastSample), false);
-    this.#reportMissed();
     this.#sendHeld();
   }
 

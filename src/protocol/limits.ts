@@ -29,3 +29,6 @@ export const LIMITS = {
   stateBytes: 64_000,
   requestBodyBytes: 512_000,
 } as const;
+
+/** Each held frame is charged this against `heldInputBytes`, so that tiny ones are bounded too. */
+export const FRAME_OVERHEAD_BYTES = 64;

@@ -4,7 +4,7 @@
  */
 import { powerOf, SpeechDetector } from "../../audio/detector.ts";
 import { INPUT_RATE } from "../../audio/pcm.ts";
-import { LIMITS } from "../../protocol/limits.ts";
+import { FRAME_OVERHEAD_BYTES, LIMITS } from "../../protocol/limits.ts";
 import type {
   LinkEvent,
   LinkSetup,
@@ -100,8 +100,9 @@ class Speaker {
     if (this.#silentBytes > pcm.length + MAX_SILENT_BYTES)
       this.bytes -= this.frames.pop()?.bytes ?? 0;
     const { voicedMs, peak } = detector;
-    this.frames.push({ input, voicedMs, peak, bytes: pcm.length + 64, sentAt: 0 });
-    this.bytes += pcm.length + 64;
+    const bytes = pcm.length + FRAME_OVERHEAD_BYTES;
+    this.frames.push({ input, voicedMs, peak, bytes, sentAt: 0 });
+    this.bytes += bytes;
     while (this.bytes > MAX_HELD_BYTES) {
       const oldest = this.frames.shift()!;
       this.bytes -= oldest.bytes;

@@ -6,15 +6,12 @@
 import { type SoundLevel, SpeechDetector } from "../../audio/detector.ts";
 import { durationMs, INPUT_RATE } from "../../audio/pcm.ts";
 import { HoldlineError } from "../../protocol/errors.ts";
-import { LIMITS } from "../../protocol/limits.ts";
+import { FRAME_OVERHEAD_BYTES, LIMITS } from "../../protocol/limits.ts";
 import { hasManualActivity, type ModelOptions } from "../../protocol/model-options.ts";
 import type { NumberedInput } from "../../protocol/model.ts";
 import type { SessionRecord } from "../store/record.ts";
 import { END_OF_SPEECH_MS, ONSET_MS, REACTION_MS } from "../timing.ts";
 import { type Segment, Segmenter } from "./segmenter.ts";
-
-/** Charged for each frame, so that tiny ones are bounded too. */
-const FRAME_OVERHEAD_BYTES = 64;
 
 interface Frame {
   input: NumberedInput;

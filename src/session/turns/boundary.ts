@@ -1,6 +1,12 @@
 /** Finds the input frame at which a turn ends, and follows how far that can be trusted. */
 import { ONSET_MS, ROUND_TRIP_MS, WORD_MS } from "../timing.ts";
-import { type InputView, type Turn, type TurnState, unansweredInput } from "./turn.ts";
+import {
+  hasUtterance,
+  type InputView,
+  type Turn,
+  type TurnState,
+  unansweredInput,
+} from "./turn.ts";
 
 /** Call as an answer begins. `prompted`: the model was asked for it by a message of ours. */
 export function boundaryOf(
@@ -9,7 +15,7 @@ export function boundaryOf(
   input: InputView,
   now: number,
 ): Pick<Turn, "through" | "boundary" | "crossedBy"> {
-  const { endSeq, speaking, utterances, untranscribed } = state.listening;
+  const { endSeq, speaking } = state.listening;
   const asked = unansweredInput(state, input);
   const typedSeq = asked.findLast(({ text }) => text)?.last ?? 0;
   // A link that finds the ends of speech itself answers nothing that it has not reported.
@@ -21,7 +27,7 @@ export function boundaryOf(
   const noticed =
     noticesSpeech(state) && last && last.voicedMs >= WORD_MS && now - last.activeAt >= ONSET_MS;
   // A model waits for the end of speech, so an answer to something else leaves a sound for later.
-  const unspoken = (prompted || typedSeq > 0) && utterances.length + untranscribed.length === 0;
+  const unspoken = (prompted || typedSeq > 0) && !hasUtterance(state.listening);
   if (unspoken && input.sounding && last && last.first > typedSeq && !speaking && !noticed) {
     const through = input.quietPoint(now, last.first - 1);
     return { through, boundary: asked.length > 2 ? "open" : "likely" };
@@ -50,8 +56,7 @@ export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): 
 /** A cut or an answer that nothing else explains is the work of the message that crossed the last. */
 export function reclaimMessage(state: TurnState, input: InputView): void {
   const before = state.answered.at(-1);
-  const { speaking, utterances, untranscribed } = state.listening;
-  const spoke = speaking || utterances.length + untranscribed.length > 0;
+  const spoke = state.listening.speaking || hasUtterance(state.listening);
   if (!before?.crossedBy || spoke || unansweredInput(state, input).length > 0) return;
   before.through = before.crossedBy - 1;
 }

@@ -8,7 +8,7 @@
  * a while. Until then a fault only makes the model hear the turn again.
  */
 import { MAX_DOUBT_MS, ONSET_MS, REACTION_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
-import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
+import { type InputView, mayBeAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
 
 export function canCommit(state: TurnState, turn: Turn, input: InputView, now: number): boolean {
   if (isOverdue(turn, now)) return true;
@@ -51,7 +51,7 @@ function wordsAreIn(
 function nothingFollowed(state: TurnState, turn: Turn, input: InputView, now: number): boolean {
   const waitedMs = now - (turn.endedAt ?? now);
   if (turn !== state.answered.at(-1) || waitedMs < REACTION_MS) return false;
-  if (isAsked(state, input) || state.listening.untranscribed.length > 0) return false;
+  if (mayBeAsked(state, input)) return false;
   // A noisy room is never silent. Where nothing cut the answer, the model's silence has to do.
   const noise = turn.boundary !== "unknown" && waitedMs >= 2 * REACTION_MS;
   return noise || unansweredInput(state, input).length === 0;

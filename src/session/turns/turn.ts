@@ -107,3 +107,13 @@ export function isAsked(state: TurnState, input: InputView): boolean {
     speaking || utterances.length > 0 || unansweredInput(state, input).some(({ text }) => text)
   );
 }
+
+/** The model has reported an utterance in this turn, with or without its words. */
+export function hasUtterance({ utterances, untranscribed }: Question): boolean {
+  return utterances.length + untranscribed.length > 0;
+}
+
+/** As `isAsked`, or an utterance has ended that may yet turn out to have words. */
+export function mayBeAsked(state: TurnState, input: InputView): boolean {
+  return isAsked(state, input) || state.listening.untranscribed.length > 0;
+}

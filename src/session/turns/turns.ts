@@ -6,8 +6,10 @@ import type { StoreSlice } from "../store/store.ts";
 import { TRANSCRIPT_LAG_MS } from "../timing.ts";
 import { step, type TurnEffect, type TurnEvent } from "./machine.ts";
 import {
+  hasUtterance,
   isAsked,
   listeningTurn,
+  mayBeAsked,
   type ModelHabits,
   type Question,
   runningTurn,
@@ -59,9 +61,9 @@ export class Turns {
 
   /** What a snapshot of the model's context must hold, and what it must not. */
   get bounds() {
-    const { answered, listening } = this.state;
+    const { answered } = this.state;
     const first = this.unanswered.find(({ text, voicedMs }) => text || voicedMs > 0)?.first;
-    const begun = this.asked || listening.untranscribed.length > 0;
+    const begun = mayBeAsked(this.state, this.#input);
     return {
       answeredThrough: this.#answeredThrough,
       unansweredFrom: first ?? (begun ? 0 : Infinity),
@@ -98,9 +100,9 @@ export class Turns {
 
   /** A model that reports speech, and was alive after some audio without reporting any, heard none. */
   releaseNoise(): void {
-    const { model, answered, listening, aliveAt } = this.state;
-    if (!model.listens || !model.reportsActivity || answered.length > 0 || this.asked) return;
-    if (listening.untranscribed.length > 0 || aliveAt === this.#releasedAt) return;
+    const { model, answered, aliveAt } = this.state;
+    if (!model.listens || !model.reportsActivity || answered.length > 0) return;
+    if (mayBeAsked(this.state, this.#input) || aliveAt === this.#releasedAt) return;
     this.#releasedAt = aliveAt;
     const beforeSound = (this.unanswered[0]?.first ?? Infinity) - 1;
     this.#input.release(this.#input.quietPoint(aliveAt - TRANSCRIPT_LAG_MS, beforeSound));
@@ -116,10 +118,7 @@ export class Turns {
       const spoken =
         listening.replayed ||
         listening.utterances.length > 0 ||
-        cut.some(
-          (turn) =>
-            !turn.questionJournaled && turn.utterances.length + turn.untranscribed.length > 0,
-        );
+        cut.some((turn) => !turn.questionJournaled && hasUtterance(turn));
       const replayed = spoken && this.#input.audibleAfter(0);
       this.state.listening = { ...listeningTurn(this.#store.record.turn), replayed };
       this.#answeredThrough = 0;

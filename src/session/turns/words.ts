@@ -1,7 +1,14 @@
 /** Transcripts do not say which speech they belong to. They do come in its order, however late. */
 import type { Segment } from "../input/segmenter.ts";
 import { REACTION_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
-import { type InputView, isAsked, type Turn, type TurnState, unansweredInput } from "./turn.ts";
+import {
+  hasUtterance,
+  type InputView,
+  mayBeAsked,
+  type Turn,
+  type TurnState,
+  unansweredInput,
+} from "./turn.ts";
 
 /** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
 export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
@@ -97,13 +104,12 @@ export function hasNewQuestion(state: TurnState, input: InputView): boolean {
   // Of some models' hearing there is no sign before they answer, so the detector has to tell.
   const mute = !model.reportsActivity && model.transcripts !== "early";
   const spoke = mute && unansweredInput(state, input).some(({ voicedMs }) => voicedMs >= WORD_MS);
-  return spoke || isAsked(state, input) || listening.untranscribed.length > 0;
+  return spoke || mayBeAsked(state, input);
 }
 
 function callerHasResumed(state: TurnState, input: InputView): boolean {
   const { listening, latest, model } = state;
-  const { speaking, utterances, untranscribed } = listening;
-  if (speaking || utterances.length + untranscribed.length > 0) return true;
+  if (listening.speaking || hasUtterance(listening)) return true;
   if (model.reportsActivity) return false;
   if (latest?.cut === "interrupted") return true;
   // Speech would have cut an answer that is being given.
