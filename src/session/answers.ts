@@ -230,7 +230,7 @@ export class Answers {
         return playback.stop(effect.turn?.number ?? turns.state.listening.number - 1);
       case "noAnswer":
         if (this.#needs.replies.anyBlocking) return;
-        return this.#needs.liveness.emptyTurn(effect.failure, effect.continuing, clock.now());
+        return this.#needs.liveness.emptyTurn(effect, clock.now());
       case "journalQuestion":
         if (!("endedAt" in effect.turn)) pending.answerOwed(effect.turn.number);
         return;

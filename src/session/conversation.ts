@@ -90,7 +90,10 @@ export class Conversation implements LinkConsumer {
     const newsAt = !model.listens && input.audibleAfter(0) ? aliveAt : 0;
     const wordsAt = Math.max(listening.wordsAt, latest?.wordsAt ?? 0, newsAt);
     const flowing = this.#needs.clock.now() < Math.max(wordsAt + ONSET_MS, this.#listensUntil);
-    return turns.awaitsWords || flowing || listening.midUtterance || turns.hasUnheardSpeech;
+    // Only the model's answer shows that it has missed nothing.
+    const unsure =
+      turns.hasUnheardSpeech || (turns.hasUnreportedPhrase && !this.#liveness.confirmed);
+    return turns.awaitsWords || flowing || listening.midUtterance || unsure;
   }
 
   get #callerAtRest(): boolean {

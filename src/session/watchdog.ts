@@ -60,6 +60,7 @@ export class Watchdog {
     else if (cut) link.tell(this.#prompt(false), true);
     const remedy = liveness.tick(this.#situation, now);
     if (remedy === "hedge") this.#hedge(now);
+    if (remedy === "leave") hedge.promote();
     if (remedy === "prompt") {
       link.tell(this.#prompt(!!liveness.wait?.faults), true);
       turns.prompted();

@@ -77,10 +77,22 @@ export interface Wait {
   overdue?: { deadline: number; sounds: Segment[]; hedge: "due" | "running" | Finding };
 }
 
+/** A turn that the model has ended without an answer. */
+interface EmptyTurn {
+  failure: TurnFailure;
+  /** It may go on by itself. */
+  continuing: boolean;
+  /** It has not reported all that sounded like speech. */
+  missed: boolean;
+}
+
+/** `leave`: another link should take this one's place at once. */
+type Remedy = "hedge" | "leave" | "prompt" | "giveUp";
+
 /** What has become of the newest input. */
 interface Attempt {
   inputs: number;
-  empty?: { at: number; continuing: boolean };
+  empty?: EmptyTurn & { at: number };
   promptedAt?: number;
 }
 
@@ -158,10 +170,9 @@ export class Liveness {
     if (this.wait && !overdue) this.wait.startedAt = now;
   }
 
-  /** The model has ended its turn without an answer. It may go on by itself if `continuing`. */
-  emptyTurn(failure: TurnFailure, continuing: boolean, now: number): void {
-    this.#attempt.empty = { at: now, continuing };
-    if (this.wait && failure !== "empty") this.wait.faults += 1;
+  emptyTurn(turn: EmptyTurn, now: number): void {
+    this.#attempt.empty = { ...turn, at: now };
+    if (this.wait && turn.failure !== "empty") this.wait.faults += 1;
   }
 
   turnEnded(): void {
@@ -173,7 +184,7 @@ export class Liveness {
   }
 
   /** Says what to do about a model that has been silent when it should not be. */
-  tick(situation: Situation, now: number): "hedge" | "prompt" | "giveUp" | undefined {
+  tick(situation: Situation, now: number): Remedy | undefined {
     const { model, playbackEndsAt, unanswered, utterances, wordsOwed, aliveAt } = situation;
     const elapsedMs = now - this.#tickedAt;
     this.#tickedAt = now;
@@ -185,6 +196,12 @@ export class Liveness {
     if (model === "blocked" || model === "answering") return (this.wait = undefined);
     if (wordsOwed && now - aliveAt >= STALL_MS) this.stalled = "silent";
 
+    // A model that has missed an utterance ends its next turn empty, and would answer a prompt without it.
+    if (this.#attempt.empty?.missed && !this.#secondLink) {
+      this.#secondLink = true;
+      this.stalled = "check";
+      return "leave";
+    }
     const inputs = utterances + unanswered.filter(({ text }) => text).length;
     if (inputs > this.#attempt.inputs) this.#attempt = { inputs };
     const suspects = this.#noise.suspects(sounds);
@@ -201,19 +218,17 @@ export class Liveness {
       return wait.faults === 0 ? this.#giveUp(now) : this.#replace("bad");
     const quietMs = this.#quietMs(wait, situation, sounds, now);
     wait.lateMs += Math.max(0, Math.min(elapsedMs, quietMs - usualMs));
-    // A model that has missed an utterance would answer a prompt without it.
-    const missed = this.#attempt.empty !== undefined && suspects.length > Math.max(1, utterances);
     const unusual = !situation.settling && suspects.some((sound) => this.#noise.standsOut(sound));
     const urgent = model !== "idle" || unusual;
     const late = urgent && wait.lateMs >= overdueMs - usualMs;
-    if (late || missed || this.#failedTwice(wait) || this.#isEndless(wait, situation, now)) {
+    if (late || this.#failedTwice(wait) || this.#isEndless(wait, situation, now)) {
       wait.overdue ??= this.#overdue(model, sounds, now + STALL_MS - Math.min(quietMs, overdueMs));
     }
 
     if (this.#hurried && model === "idle" && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
     if (wait.overdue?.hedge === "due") return "hedge";
     const hedging = wait.overdue?.hedge === "running";
-    if (model !== "idle" && this.#needsPrompt(situation, quietMs, hedging, missed, now)) {
+    if (model !== "idle" && this.#needsPrompt(situation, quietMs, hedging, now)) {
       this.#attempt = { inputs, promptedAt: now };
       this.#promptedMidTurn = situation.midTurn;
       return "prompt";
@@ -263,18 +278,12 @@ export class Liveness {
     return { deadline, sounds, hedge: this.#secondLink || this.#hurried ? "unknown" : "due" };
   }
 
-  #needsPrompt(
-    { model, utterances }: Situation,
-    quietMs: number,
-    hedging: boolean,
-    missed: boolean,
-    now: number,
-  ) {
+  #needsPrompt({ model, utterances }: Situation, quietMs: number, hedging: boolean, now: number) {
     const { empty, promptedAt } = this.#attempt;
     if (promptedAt !== undefined || (this.wait?.faults ?? 0) > 1) return false;
     if (!empty)
       return model === "asked" && utterances > 0 && this.#secondLink && quietMs >= STALL_MS / 2;
-    if (hedging && (missed || empty.continuing)) return false;
+    if (hedging && empty.continuing) return false;
     // A caller who pauses to read out a number is not done.
     const pauseMs = model === "asked" ? END_OF_SPEECH_MS + ONSET_MS : ONSET_MS;
     return quietMs >= pauseMs && now - empty.at >= (empty.continuing ? REACTION_MS : ONSET_MS);

@@ -30,7 +30,9 @@ export class Noise {
     const isNoise = (sound: Segment) =>
       sound.endedAt !== undefined &&
       (sound.voicedMs < WORD_MS || (this.#checked.has(sound) && sound.endedAt <= ignoredBy));
-    if (sounds.some(isNoise)) this.#input.dismiss(sounds.filter(isNoise));
+    // The rest of a sound that an answer accounts for has to stay, in case that answer is lost.
+    const gone = sounds.filter((sound) => isNoise(sound) && !sound.discounted?.voicedMs);
+    if (gone.length > 0) this.#input.dismiss(gone);
     return sounds.filter((sound) => !isNoise(sound));
   }
 

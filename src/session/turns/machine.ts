@@ -23,7 +23,7 @@ import {
 import { canCommit } from "./commit-rule.ts";
 import { commitReady, commitThrough, dropUncommitted } from "./commit.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
-import { hasNewQuestion } from "./speech.ts";
+import { hasNewQuestion, hasUnreportedPhrase } from "./speech.ts";
 import {
   coveredThrough,
   hasUtterance,
@@ -71,6 +71,8 @@ export function step(
         if (turn) doubtBoundary(turn);
       } else {
         listening.endSeq = event.seq;
+        if (event.seq)
+          listening.reported.push({ from: listening.startSeq ?? 0, through: event.seq });
       }
       return [];
     case "utteranceEnded":
@@ -107,7 +109,8 @@ export function step(
       if (!turn || turn.phase === "calling") {
         if (!event.failure) return [];
         listening.ignored ||= listening.untranscribed.length > 0 && !state.model.transcribes;
-        return [{ type: "noAnswer", failure: event.failure, continuing: event.more }];
+        const missed = hasUnreportedPhrase(state, input);
+        return [{ type: "noAnswer", failure: event.failure, continuing: event.more, missed }];
       }
       if (event.more) {
         turn.phase = "paused";

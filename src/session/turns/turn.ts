@@ -47,6 +47,8 @@ export interface ListeningTurn extends Question {
   /** The frames at which the model says that the caller began and stopped. */
   startSeq?: number;
   endSeq?: number;
+  /** The same, for each utterance that has ended. */
+  reported: { from: number; through: number }[];
 }
 
 type Phase = "answering" | "calling" | "playing" | "paused" | "interrupted" | "ended";
@@ -138,8 +140,17 @@ export function initialState(number: number): TurnState {
 }
 
 export function listeningTurn(number: number): ListeningTurn {
-  const question = { number, utterances: [], untranscribed: [], wordsAt: 0 };
-  return { ...question, speaking: false, heardUntil: 0, transcriptsAhead: 0, midUtterance: false };
+  return {
+    number,
+    utterances: [],
+    untranscribed: [],
+    wordsAt: 0,
+    reported: [],
+    speaking: false,
+    heardUntil: 0,
+    transcriptsAhead: 0,
+    midUtterance: false,
+  };
 }
 
 export function runningTurn({ answered }: TurnState): Turn | undefined {

@@ -14,7 +14,7 @@ import {
 import { wordsAreIn } from "./commit-rule.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
 import { step } from "./machine.ts";
-import { hasUnheardSpeech, isAsked, mayBeAsked } from "./speech.ts";
+import { hasUnheardSpeech, hasUnreportedPhrase, isAsked, mayBeAsked } from "./speech.ts";
 import {
   coveredThrough,
   hasUtterance,
@@ -66,6 +66,10 @@ export class Turns {
 
   get hasUnheardSpeech(): boolean {
     return hasUnheardSpeech(this.state, this.#input);
+  }
+
+  get hasUnreportedPhrase(): boolean {
+    return hasUnreportedPhrase(this.state, this.#input);
   }
 
   /** The words of a turn that has been answered may still come. */
