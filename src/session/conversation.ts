@@ -246,7 +246,7 @@ export class Conversation implements LinkConsumer {
     const { pending, turns, checkpoints, clock } = this.#needs;
     const { owed } = pending;
     if (!pending.deliver(link, reply)) return;
-    if (reply) turns.prompted();
+    if (reply) turns.step({ type: "prompted" });
     // A message that needs no answer must not put off the wait for one.
     if (owed) this.responded();
     else checkpoints.told(clock.now());

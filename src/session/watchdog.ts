@@ -55,16 +55,17 @@ export class Watchdog {
     const { link } = conversation;
     if (!link) return;
     hedge.tick(now);
+    const prompt = (faulty: boolean) => {
+      link.tell(this.#prompt(faulty), true);
+      turns.step({ type: "prompted" });
+    };
     const cut = turns.takeFalseInterruption(now);
     if (cut === "begun" && this.#model === "idle") this.#needs.sayNow("go on", GO_ON);
-    else if (cut) link.tell(this.#prompt(false), true);
+    else if (cut) prompt(false);
     const remedy = liveness.tick(this.#situation, now);
     if (remedy === "hedge") this.#hedge(now);
     if (remedy === "leave") hedge.promote();
-    if (remedy === "prompt") {
-      link.tell(this.#prompt(!!liveness.wait?.faults), true);
-      turns.prompted();
-    }
+    if (remedy === "prompt") prompt(!!liveness.wait?.faults);
     if (remedy === "giveUp") this.#giveUp();
   }
 
@@ -97,6 +98,8 @@ export class Watchdog {
   get #situation(): Situation {
     const { clock, turns, connection, playback } = this.#needs;
     const { listening, answered, model, aliveAt } = turns.state;
+    // A link that finds the ends of speech itself reports on each, with words or without.
+    const owing = model.listens ? answered : [...answered, listening];
     return {
       model: this.#model,
       traits: connection.traits,
@@ -109,7 +112,7 @@ export class Watchdog {
         listening.cutAt !== undefined ||
         clock.now() - (answered.at(-1)?.endedAt ?? 0) < 2 * (REACTION_MS + TICK_MS),
       aliveAt,
-      wordsOwed: answered.some(({ untranscribed }) => untranscribed.length > 0),
+      wordsOwed: owing.some(({ untranscribed }) => untranscribed.length > 0),
     };
   }
 

@@ -173,6 +173,19 @@ describe("when recovery has nothing left to try", () => {
     expect(await scene.ask("better")).toBe("Heard better");
   });
 
+  test("does not get dropped speech again after a crash", async () => {
+    const scene = await underway({ switches: { setupDelayMs: 300, replyDelayMs: 1000 } });
+    scene.world.simulator.on((event) => {
+      const heard = event.type === "sent" && JSON.stringify(event.frame).includes("poison");
+      if (heard && scene.of("gap").length === 0) event.connection.close(CLOSES.invalidArgument);
+    });
+    await scene.speak("poison");
+    await scene.until(() => scene.of("gap").length > 0);
+    scene.crash();
+    await scene.pass(20_000);
+    expect([scene.said("user"), scene.of("gap").length]).toEqual([["first"], 1]);
+  });
+
   test.each([
     ["keeps input through a few links that die", 4, []],
     ["drops input if every link dies", Infinity, ["refused"]],
@@ -191,6 +204,17 @@ describe("when recovery has nothing left to try", () => {
 });
 
 describe("a model that is silent", () => {
+  test("on SSE, where a second link's transcript hangs too, is replaced again", async () => {
+    const config = { streamingMode: "sse", hedging: false } as const;
+    const scene = await underway({ app: appOf({ config }) });
+    // Each link asks for the transcript and for the answer.
+    for (let request = 0; request < 4; request++) scene.world.simulator.breakNextStream(0, "stall");
+    await scene.speak("yes");
+    scene.call.endAudio();
+    await scene.until(() => scene.said("agent").length === 2, 25_000);
+    expect(scene.said("user")).toEqual(["first", "yes"]);
+  });
+
   test("on a half-open socket, with hedging off, is replaced after 10 s", async () => {
     const scene = await underway({ app: appOf({ config: { hedging: false } }) });
     scene.model.halfOpen();

@@ -198,3 +198,20 @@ test("recall finds earlier words, in English and in Chinese", async () => {
   expect(found[1]).toContain("南京路一百号");
   expect(found.join()).not.toContain("Nothing to do");
 });
+
+test("answered speech that lacks its transcript is not forgotten as a click when its link ends", async () => {
+  const realtimeInputConfig = { automaticActivityDetection: { disabled: true } };
+  const scene = await new Scene({
+    switches: { voiceActivity: true, inputTranscripts: "missing" },
+  }).start({ config: { realtimeInputConfig, timeouts: { parkAfterSeconds: 2 } } });
+  scene.call.startActivity();
+  await scene.stream(speak("yes"));
+  scene.call.endActivity();
+  await scene.until(() => scene.audioBytes > 0);
+  scene.world.simulator.set({ replyDelayMs: 2500 });
+  await scene.until(() => scene.said("agent").length > 0, 30_000);
+  expect([scene.said("agent"), scene.of("gap").map(({ cause }) => cause)]).toEqual([
+    ["Heard yes"],
+    ["untranscribed"],
+  ]);
+});

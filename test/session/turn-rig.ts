@@ -63,7 +63,9 @@ export class Machine {
   }
 
   #step(event: TurnEvent): void {
-    const ours = ["tick", "workBegan", "handoff", "linkEnded", "flush"].includes(event.type);
+    const ours = ["tick", "prompted", "workBegan", "handoff", "linkEnded", "flush"].includes(
+      event.type,
+    );
     if (!ours) this.#state.aliveAt = this.#now;
     for (const effect of step(this.#state, event, this.#now, this.input)) this.#apply(effect);
   }

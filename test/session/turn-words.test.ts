@@ -92,6 +92,14 @@ describe("the caller's words", () => {
       ["1 one", "2 two"],
     ],
     [
+      "that come with the end of their speech are not taken for a cough's, nor are the next ones",
+      [
+        [STARTS, STOPS, STARTS, SPEECH, heard("one"), STOPS, answer("a")],
+        [STARTS, speak("no"), heard("two")],
+      ].flat(),
+      ["1 one", "2 two"],
+    ],
+    [
       "skip a sound that is said to have had none",
       [STARTS, SPEECH, STOPS, heard(""), STARTS, SPEECH, STOPS, heard("one"), says("a")],
       ["1 one"],
@@ -139,6 +147,11 @@ describe("from a model that does not report speech, words", () => {
         heard("one"),
       ],
       ["2 one"],
+    ],
+    [
+      "that break off while the caller speaks are not taken for a noise before a message",
+      [CLATTER, 600, TYPED, CALLS, speak("no"), CUT, heard("on"), 600, heard("e.")],
+      ["2 on", "2 e."],
     ],
     [
       "of speech that cut a call go to the turn that answers it along with the result",
@@ -211,6 +224,24 @@ describe("from a model that does not report speech, words", () => {
     ]);
   });
 
+  test("that an answer began in the middle of keep their audio", () => {
+    const machine = new Machine(
+      PROMPT_MODEL,
+      UNINTERRUPTED,
+      speak("two or more words"),
+      heard("Tw"),
+    );
+    machine.play([tells("a"), GENERATED, COMPLETE, { type: "flush" }]);
+    expect(machine.input.committed).toBe(0);
+  });
+
+  test("are committed with their audio, though noise carries their phrase on", () => {
+    const machine = new Machine(PROMPT_MODEL, UNINTERRUPTED, CLATTER, 500, speak("yes"));
+    const spokenThrough = machine.input.received;
+    machine.play([300, CLATTER, heard("Yes."), CLATTER, answer("a"), { type: "flush" }]);
+    expect(machine.input.committed).toBeGreaterThanOrEqual(spokenThrough);
+  });
+
   test("keep their audio until they have come, though noise ran on into the answer", () => {
     const machine = new Machine(TYPED, CALLS, speak("no"), CUT, speak("plates, cups and a tray"));
     machine.play([tells("a"), GENERATED, speak("more plates"), COMPLETE, 200, LINK_ENDS]);
@@ -262,13 +293,12 @@ test("a message that crossed an answer goes to the next turn, though the room ma
   expect(machine.journal).toEqual(["1 caller: hi", "1 agent: a", "2 caller: more", "2 agent: b"]);
 });
 
-test("a long transcript with no punctuation does not hold up its answer", () => {
+test("the last clause of a very long transcript goes to the next turn", () => {
   const machine = new Machine({ known: { interrupts: false } }, speak("and so on"));
-  machine.play(heard(`${"and so on ".repeat(10_000)}. And`));
-  const startedAt = performance.now();
-  machine.play(says("a"));
-  // A search that starts again at every character takes seconds.
-  expect(performance.now() - startedAt).toBeLessThan(500);
+  // A search that started again at every character would not finish.
+  const sentence = `${"and so on ".repeat(100_000)}.`;
+  machine.play([heard(`${sentence} And`), says("a"), { type: "flush" }]);
+  expect(machine.journal[0] === `1 caller: ${sentence}`).toBe(true);
 });
 
 test("two messages that crossed an answer together both go to the next turn", () => {
@@ -303,6 +333,12 @@ describe("a message that was on its way as an answer began", () => {
     const machine = new Machine(TYPED, MORE, says("a"), CALLS, waitMs, CUT);
     machine.play([1500, answer("b"), 2 * TRANSCRIPT_LAG_MS]);
     expect(machine.journal).toContain(line);
+  });
+
+  test("stays if a prompt of ours explains the next answer, however late that is", () => {
+    const machine = new Machine(TYPED, MORE, answer("a"), { type: "prompted" });
+    machine.play([1000, answer("b"), TRANSCRIPT_LAG_MS]);
+    expect(machine.journal[0]).toBe("1 caller: hi more");
   });
 
   test("stays if the model had stopped for it before answering", () => {

@@ -85,6 +85,11 @@ export class ReplayBuffer {
     return (this.#frames.findLast(audible)?.input.seq ?? 0) > seq;
   }
 
+  /** The last held frame that the current link had been sent by then. */
+  sentBy(time: number): number {
+    return this.#frames.findLast(({ at }) => at <= time)?.input.seq ?? 0;
+  }
+
   /** The audio stopped `forMs` ago in the middle of a sound, so more of it may be on its way. */
   isCutShort(now: number, forMs = ONSET_MS): boolean {
     const last = this.#frames.at(-1);
@@ -192,9 +197,11 @@ export class ReplayBuffer {
     this.#keep(ended ? [] : kept);
   }
 
+  /** Keeps only the typed messages. The caller need not send anything before the first again. */
   dropAudio(): void {
     this.#segmenter.remove(({ text }) => text === undefined);
     this.#keep(this.#frames.filter(({ input }) => input.type === "text"));
+    this.committed = (this.#frames[0]?.input.seq ?? this.received + 1) - 1;
   }
 
   /** A new link gets everything that is held. `complete` is false if speech had to be dropped. */

@@ -56,7 +56,7 @@ export interface Situation {
   /** The last answer is not committed yet, or is about to go on, so a hedge would give it again. */
   settling: boolean;
   aliveAt: number;
-  /** An answered turn still lacks its transcript. */
+  /** A transcript that has to come has not. */
   wordsOwed: boolean;
 }
 

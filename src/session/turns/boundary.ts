@@ -36,7 +36,11 @@ export function boundaryOf(
   const startSeq = ongoingSpeech(state, prompted || typedSeq > 0, input, now);
   if (startSeq !== undefined) {
     const seenSeq = asked.findLast((it) => it.text && isSeen(state, it))?.last ?? 0;
-    const through = Math.max(input.quietPoint(now, startSeq - 1), seenSeq);
+    const through = Math.max(
+      input.quietPoint(now, startSeq - 1),
+      seenSeq,
+      state.transcribedThrough,
+    );
     return { through, boundary: speaking ? "unknown" : "open", crossing };
   }
 

@@ -19,6 +19,8 @@ export type TurnEvent =
   | { type: "turnComplete"; more: boolean; failure?: TurnFailure }
   /** The turn ends without the answer that it was waiting for. */
   | { type: "giveUp" }
+  /** A message of ours has asked the model for a reply. */
+  | { type: "prompted" }
   | { type: "tick" }
   /** The answer has begun work that must not be asked for twice. */
   | { type: "workBegan" }

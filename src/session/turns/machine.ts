@@ -126,6 +126,11 @@ export function step(
       else if (turn.answer) turn.cut = "truncated";
       return [{ type: "covered", through: last.through, wholeSounds: true }, ...end(last, now)];
     }
+    case "prompted":
+      state.promptedAt = now;
+      // However late the next answer comes, it no longer shows that a message crossed the last.
+      if (!turn) delete latest?.crossing;
+      return [];
     case "tick": {
       forgetWordless(state, now - STALL_MS);
       // Some models never end a turn whose answer has played.

@@ -12,7 +12,7 @@ import { TRANSCRIPT_LAG_MS } from "../timing.ts";
 /** What the turn rules may ask of the held input. */
 export type InputView = Pick<
   ReplayBuffer,
-  "after" | "audibleAfter" | "openSound" | "phrases" | "quietPoint" | "sounding"
+  "after" | "audibleAfter" | "openSound" | "phrases" | "quietPoint" | "sentBy" | "sounding"
 >;
 
 /** What the caller has said in one turn, as far as the model has told us. */
@@ -125,6 +125,8 @@ export interface TurnState {
   transcribedThrough: number;
   /** When the link last sent anything. */
   aliveAt: number;
+  /** When a message of ours last asked the model for a reply. */
+  promptedAt: number;
   model: ModelHabits;
 }
 
@@ -135,6 +137,7 @@ export function initialState(number: number): TurnState {
     answered: [],
     transcribedThrough: 0,
     aliveAt: 0,
+    promptedAt: 0,
     model,
   };
 }

@@ -4,15 +4,10 @@ import type { Clock } from "../../protocol/ports.ts";
 import type { ReplayBuffer } from "../input/replay-buffer.ts";
 import type { Call } from "../store/call-log.ts";
 import type { StoreSlice } from "../store/store.ts";
-import {
-  ONSET_MS,
-  SENTENCE_MS,
-  SLOW_CHARACTER_MS,
-  STALL_MS,
-  TRANSCRIPT_LAG_MS,
-} from "../timing.ts";
+import { SENTENCE_MS, SLOW_CHARACTER_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
 import { wordsAreIn } from "./commit-rule.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
+import { type FalseInterruption, takeFalseInterruption } from "./false-interruption.ts";
 import { step } from "./machine.ts";
 import { hasUnheardSpeech, hasUnreportedPhrase, isAsked, mayBeAsked } from "./speech.ts";
 import {
@@ -38,7 +33,6 @@ export class Turns {
   /** The last speech or message that this link has answered. */
   #answeredThrough = 0;
   #releasedAt = 0;
-  #promptedAt = 0;
 
   constructor(store: TurnStore, input: ReplayBuffer, clock: Clock) {
     this.#store = store;
@@ -152,36 +146,8 @@ export class Turns {
     this.#input.release(this.#input.quietPoint(aliveAt - TRANSCRIPT_LAG_MS, beforeSound));
   }
 
-  /**
-   * A model that a cough has cut off says no more. Once it is clear that no words are coming, this
-   * says, once, whether the caller had heard some of the answer.
-   */
-  takeFalseInterruption(now: number): "begun" | "unbegun" | undefined {
-    const { listening, latest } = this.state;
-    if (listening.cutAt === undefined || listening.speaking || this.running) return undefined;
-    const last = this.unanswered.at(-1);
-    const short = (last?.voicedMs ?? 0) < SENTENCE_MS;
-    // The model's own wait for the end of speech comes before any transcript.
-    const endedAt = listening.untranscribed.at(-1) ?? (last?.endedAt ?? 0) - ONSET_MS;
-    const quietMs = now - Math.max(listening.cutAt, last?.activeAt ?? 0, endedAt);
-    // A message, the caller's or ours, cuts the model off too, and gives it a reason to go on.
-    if (last?.text || this.#promptedAt >= (last?.activeAt ?? listening.cutAt - ONSET_MS)) {
-      delete listening.cutAt;
-      return undefined;
-    }
-    if (quietMs < (short ? TRANSCRIPT_LAG_MS : STALL_MS / 2)) return undefined;
-    this.prompted();
-    if (this.state.model.transcribes) listening.untranscribed = [];
-    else if (!hasUtterance(listening)) listening.untranscribed = [listening.cutAt];
-    delete listening.cutAt;
-    return short && !this.asked && latest?.cut === "interrupted" && latest.audioMs > 0
-      ? "begun"
-      : "unbegun";
-  }
-
-  /** The model has been asked for a reply. */
-  prompted(): void {
-    this.#promptedAt = this.#clock.now();
+  takeFalseInterruption(now: number): FalseInterruption | undefined {
+    return takeFalseInterruption(this.state, this.#input, now);
   }
 
   /** Returns the effects, of which those on the journal and the held input have been carried out. */

@@ -3,7 +3,7 @@
  * lag. So words go to the oldest speech that may still get any, and else to the newest that had some.
  * They never go to an earlier turn than the words before them.
  */
-import { END_OF_SPEECH_MS, ONSET_MS } from "../timing.ts";
+import { END_OF_SPEECH_MS, ONSET_MS, ROUND_TRIP_MS } from "../timing.ts";
 import {
   callerHasResumed,
   isMidSpeech,
@@ -25,10 +25,11 @@ import {
 
 /** The lookbehind starts a search only where a clause does, which keeps the time linear. */
 const UNFINISHED_CLAUSE = /(?<!\P{Terminal_Punctuation})\P{Terminal_Punctuation}*$/u;
+const FINISHED = /\p{Terminal_Punctuation}\s*$/u;
 
 /** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
 export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
-  const late = lateOwner(state, input, now);
+  const late = lateOwner(state, fragment, input, now);
   state.model.transcribes = true;
   const turn = late ?? state.listening;
   const continues = late
@@ -52,16 +53,23 @@ export function addNoWords({ answered, listening }: TurnState): void {
 }
 
 /** The answered turn that words which come now belong to, if any. */
-function lateOwner(state: TurnState, input: InputView, now: number): Turn | undefined {
+function lateOwner(
+  state: TurnState,
+  fragment: string,
+  input: InputView,
+  now: number,
+): Turn | undefined {
   const { answered, listening, model } = state;
   if (listening.utterances.length > 0) return undefined;
   const mayBeNew = mayBeNewWords(state, input, now);
   // From a model whose words come with their speech, these are not an earlier utterance's.
   if (mayBeNew && model.transcripts === "early") return undefined;
   const newest = answered.findLastIndex(({ utterances }) => utterances.length > 0);
+  // Words that break off while the caller speaks show a model that transcribes as it listens.
+  const transcribes = model.transcribes || (input.sounding && !FINISHED.test(fragment));
   const waiting = answered.slice(Math.max(0, newest)).find((turn) => {
     // New speech outweighs the detector's guess about an answer that has another cause.
-    const explained = hadEarlyWords(turn) || (turn.invited && model.transcribes);
+    const explained = hadEarlyWords(turn) || (turn.invited && transcribes);
     const complete = mayBeNew && model.transcripts !== "late" && explained;
     const ends = [...turn.untranscribed, ...(complete ? [] : turn.untranscribedPhrases)];
     return ends.some((endedAt) => mayGetWords(endedAt, now));
@@ -116,6 +124,9 @@ function matchNewWords(state: TurnState, input: InputView, now: number): boolean
   const phrase =
     (model.transcripts === "early" && phrases.findLast((it) => it.endedAt)) || phrases[0];
   if (phrase) state.transcribedThrough = phrase.last;
+  // In a noisy room their own phrase may not have ended, since the noise carries it on.
+  if (phrase && model.transcripts === "early")
+    state.transcribedThrough = Math.max(state.transcribedThrough, input.sentBy(now - ONSET_MS));
   // They may still be the last turn's, and then a replay needs that turn's audio.
   if (latest && !listening.midUtterance && mayGetWords(latest.answeredAt, now))
     latest.wordsInDoubt ||=
@@ -151,6 +162,8 @@ export function endUtterance(state: TurnState, inferred: boolean, input: InputVi
   const { listening, model } = state;
   if (!inferred) {
     if (!listening.midUtterance) listening.untranscribed.push(now);
+    // Words that come with the end of speech are its own, even if an earlier cough still has none.
+    if (now - listening.wordsAt < ROUND_TRIP_MS) model.transcripts ??= "early";
     listening.transcriptsAhead = 0;
   } else if (listening.transcriptsAhead > 0) {
     // Only late transcripts come one to an utterance, so only they can be counted off.
@@ -203,6 +216,8 @@ export function takeUnfinished(state: TurnState, invited: boolean, input: InputV
   if (finished === last || !answersOther) return [];
   utterances.pop();
   if (finished) utterances.push(finished);
+  // Their audio goes with them.
+  state.transcribedThrough = 0;
   return [last.slice(finished.length).trimStart()];
 }
 
