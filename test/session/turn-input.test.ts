@@ -39,7 +39,7 @@ test("an answer explains only the part of a sound that it covers", () => {
   const input = new ReplayBuffer(0, {});
   const sounds = [speak("one"), silence(500), speak("three")];
   for (const [index, pcm] of sounds.entries()) input.add({ type: "audio", pcm, seq: index + 1 }, 1);
-  input.discountThrough(2, false);
+  input.discountThrough(2);
   expect(input.after(2)).toMatchObject([{ voicedMs: 200 }]);
   input.recount();
   expect(input.after()[0]!.voicedMs).toBeGreaterThanOrEqual(320);

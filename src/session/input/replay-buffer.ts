@@ -162,10 +162,10 @@ export class ReplayBuffer {
     return frames[index]?.input.seq ?? this.committed;
   }
 
-  /** The audio up to `seq` is explained. `wholeSounds`: so is all that its sounds have had since. */
-  discountThrough(seq: number, wholeSounds: boolean): void {
+  /** The audio up to `seq` is explained. */
+  discountThrough(seq: number): void {
     const isLater = ({ input, level }: Frame) => input.seq > seq && level === "voiced";
-    this.#segmenter.discountThrough(seq, wholeSounds ? [] : this.#frames.filter(isLater));
+    this.#segmenter.discountThrough(seq, this.#frames.filter(isLater));
   }
 
   /** The answers that explained them have been forgotten. */

@@ -117,11 +117,15 @@ export function coverEcho(
 ): TurnEffect[] {
   const undisturbed = turn.phase !== "interrupted" && turn.boundary === "known";
   if (!model.listens || !model.interrupts || !undisturbed) return [];
-  if (now - turn.answeredAt >= ONSET_MS) {
-    const typedSeq = input.after(turn.through).find(({ text }) => text)?.first ?? Infinity;
-    turn.through = Math.max(turn.through, input.quietPoint(now - ONSET_MS, typedSeq - 1));
-  }
-  return [{ type: "covered", through: turn.through, wholeSounds: true }];
+  if (now - turn.answeredAt < ONSET_MS) return [];
+  const noticedBy = now - ONSET_MS;
+  const echo = input
+    .phrases(turn.through)
+    .findLast(({ first }) => first <= input.sentBy(noticedBy));
+  const typedSeq = input.after(turn.through).find(({ text }) => text)?.first ?? Infinity;
+  turn.through = Math.max(turn.through, input.quietPoint(noticedBy, typedSeq - 1));
+  // The rest of the last phrase is explained too, though its audio stays.
+  return [{ type: "covered", through: Math.max(turn.through, echo?.last ?? 0) }];
 }
 
 /**

@@ -34,8 +34,8 @@ export type TurnEvent =
 export type TurnEffect =
   | { type: "caption"; turn: number; role: "user" | "agent"; text: string }
   | { type: "began" | "generated" | "ended"; turn: Turn }
-  /** The input up to here belongs to a turn. `wholeSounds`: so does the rest of a sound in it. */
-  | { type: "covered"; through: number; wholeSounds: boolean }
+  /** The input up to here belongs to a turn. */
+  | { type: "covered"; through: number }
   | { type: "stopPlayback"; turn: Turn | undefined }
   /**
    * The model has ended its turn without an answer. It may go on by itself if `continuing`.

@@ -124,7 +124,7 @@ export function step(
       const last = turn ?? begin(state, false, input, state.aliveAt);
       if (!turn) delete last.replyMs;
       else if (turn.answer) turn.cut = "truncated";
-      return [{ type: "covered", through: last.through, wholeSounds: true }, ...end(last, now)];
+      return [{ type: "covered", through: last.through }, ...end(last, now)];
     }
     case "prompted":
       state.promptedAt = now;
@@ -183,9 +183,7 @@ function output(
   }
   if (!turn) {
     turn = begin(state, event.prompted, input, now);
-    // Speech that goes on would cut the answer, if the model allows that.
-    const wholeSounds = state.model.interrupts;
-    effects.push({ type: "covered", through: turn.through, wholeSounds }, { type: "began", turn });
+    effects.push({ type: "covered", through: turn.through }, { type: "began", turn });
   }
   if (turn.phase !== "interrupted") turn.phase = event.blocked ? "calling" : "answering";
   const callsTool = !event.text && !event.audioMs;

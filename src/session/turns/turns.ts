@@ -214,7 +214,7 @@ export class Turns {
     const store = this.#store;
     switch (effect.type) {
       case "covered":
-        return this.#input.discountThrough(effect.through, effect.wholeSounds);
+        return this.#input.discountThrough(effect.through);
       case "began": {
         const { through } = effect.turn;
         const last = this.#input.after().findLast(({ first }) => first <= through)?.last ?? 0;
