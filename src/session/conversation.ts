@@ -21,7 +21,7 @@ import type { Hedge } from "./link/hedge.ts";
 import type { Liveness } from "./link/liveness.ts";
 import type { AgentSettings, LinkConsumer, Stall } from "./ports.ts";
 import type { StoreSlice } from "./store/store.ts";
-import { END_OF_SPEECH_MS, GIVE_UP_MS, ONSET_MS, REACTION_MS } from "./timing.ts";
+import { END_OF_SPEECH_MS, GIVE_UP_MS, ONSET_MS, REACTION_MS, STALL_MS } from "./timing.ts";
 import type { ToolDispatcher } from "./tools/dispatcher.ts";
 import type { Replies } from "./tools/reply.ts";
 import type { Turns } from "./turns/turns.ts";
@@ -217,9 +217,12 @@ export class Conversation implements LinkConsumer {
   }
 
   tick(): void {
-    const { store, turns, pending, tools, replies } = this.#needs;
+    const { store, clock, input, turns, pending, tools, replies } = this.#needs;
     const { link } = this;
     if (!link) return;
+    // Not every caller pings, and one that is still connected after this long has simply stopped.
+    const stopped = !input.manual && input.isCutShort(clock.now(), 2 * STALL_MS);
+    if (stopped && store.record.abandonAt === undefined) this.endSpeech();
     this.#needs.answers.commit();
     turns.releaseNoise();
 

@@ -72,16 +72,14 @@ export class Watchdog {
   get #model(): Situation["model"] {
     const { store, clock, input, turns, pending, replies } = this.#needs;
     const turn = turns.running;
-    // The rest of a sentence may come when its speaker is back.
-    const suspended = store.record.abandonAt !== undefined && input.openSound !== undefined;
     // An agent that ends the call has said what it had to.
     const leaving = store.record.farewell?.reason === "agent";
-    if (replies.anyBlocking || suspended || leaving) return "blocked";
+    if (replies.anyBlocking || leaving) return "blocked";
     if (turn && turn.phase !== "calling" && !this.#ignoresBargeIn) return "answering";
     if (turn || pending.awaitingReply || turns.unanswered.some(({ text }) => text)) return "owing";
-    if (turns.asked || turns.state.listening.ignored) return "asked";
-    // No link reacts to a sound before its end, so a check would take it for noise.
-    return input.openSound && input.isCutShort(clock.now(), REACTION_MS) ? "blocked" : "idle";
+    // No link reacts to a sound before its end, and the rest may come when its speaker is back.
+    if (input.openSound && input.isCutShort(clock.now(), REACTION_MS)) return "blocked";
+    return turns.asked || turns.state.listening.ignored ? "asked" : "idle";
   }
 
   /** Its answer has run dry half-way, and the caller has spoken since without cutting it off. */

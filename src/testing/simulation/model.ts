@@ -4,8 +4,6 @@
  */
 import type { EventOf, SessionEvent } from "../../protocol/events.ts";
 import type { Clock } from "../../protocol/ports.ts";
-import { SECOND_MS } from "../../protocol/time.ts";
-import { STALL_MS } from "../../session/timing.ts";
 import type { Connection, Entry, Script, Step, ToolCall, Turn } from "../../simulator/index.ts";
 import { callsOf } from "../../simulator/script.ts";
 import { eventsOf } from "../evidence.ts";
@@ -62,22 +60,6 @@ export class ScriptedModel {
 
   repliesTo(id: string): ModelReply[] {
     return this.#replies.filter(({ sessionId }) => sessionId === id);
-  }
-
-  /**
-   * A link swallowed the speech, and answered something else before it could be checked. Nothing
-   * tells that from a link that heard both, so the guarantees name it as a limit.
-   */
-  swallowedUnnoticed(
-    world: World,
-    sessionId: string,
-    { tag, spoken, startedAt }: { tag: string; spoken: boolean; startedAt: number },
-  ): boolean {
-    const swallowed = connectionsOf(world, sessionId).some(
-      (link) => link.faults.includes("swallowed") && !link.mentions(tag),
-    );
-    const near = ({ at }: ModelReply) => at > startedAt - SECOND_MS && at < startedAt + STALL_MS;
-    return spoken && swallowed && this.repliesTo(sessionId).some(near);
   }
 
   readonly script: Script = (turn) => {

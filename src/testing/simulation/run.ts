@@ -239,7 +239,7 @@ class Run {
   /** The caller's last words have an answer, or the caller has been told why not. */
   #answered({ utterances, transport: { events }, sessionId }: Actor): boolean {
     const last = utterances.findLast(({ role }) => role === "user");
-    if (!last || this.#model.swallowedUnnoticed(this.world, sessionId, last)) return true;
+    if (!last) return true;
     const told = events.some(
       (event) =>
         event.at >= last.startedAt &&

@@ -195,8 +195,6 @@ class CallJudge {
   *#loss(trace: Trace, gaps: Gap[]): Iterable<string> {
     const { role, spoken, owed, starts, startedAt } = trace;
     if (owed === "nothing" || (owed === "start" && starts > 0)) return;
-    if (this.#evidence.model.swallowedUnnoticed(this.#evidence.world, this.#actor.sessionId, trace))
-      return;
     const canResend = role === "user" && !this.#actor.phone && this.#endedByCaller;
     const diedWithInstance = !canResend && this.#crashedAt.some((at) => at >= startedAt);
     if (gaps.length === 0) {
