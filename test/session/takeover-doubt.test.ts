@@ -91,7 +91,7 @@ test.each([700, 1500, 3500])(
 );
 
 test("speech that overflowed before the operator joined is a gap", async () => {
-  const { handBack } = await takeover({}, async (scene) => {
+  const { scene, handBack } = await takeover({}, async (scene) => {
     const { simulator } = scene.world;
     simulator.refuseDials();
     scene.model.drop();
@@ -103,6 +103,8 @@ test("speech that overflowed before the operator joined is a gap", async () => {
     }
     simulator.refuseDials(0);
   });
+  // The noise that was held would be a gap too, if no link had time to hear it.
+  await scene.pass(120_000);
   expect((await handBack()).lines).toEqual(["gap"]);
 });
 

@@ -17,9 +17,8 @@ export async function takeover(
   const operator = await scene.wait(scene.world.connect(scene.id, { operator: "desk" }));
   await scene.until(() => scene.of("connected").at(-1)?.cause === "takeover");
 
-  /** Returns the people's lines and the gaps, each with its turn. */
-  async function handBack() {
-    await scene.wait(operator.end());
+  /** The people's lines and the gaps, each with its turn. */
+  async function transcript() {
     const entries = (await scene.journal()).flatMap((event) => {
       if (event.type === "gap") return { turn: event.turn, line: "gap" };
       if (event.type !== "utterance" || event.role === "agent") return [];
@@ -27,5 +26,10 @@ export async function takeover(
     });
     return { lines: entries.map(({ line }) => line), turns: entries.map(({ turn }) => turn) };
   }
-  return { scene, operator, handBack };
+
+  async function handBack() {
+    await scene.wait(operator.end());
+    return transcript();
+  }
+  return { scene, operator, transcript, handBack };
 }

@@ -163,10 +163,11 @@ export class TakeoverTranscriber implements LinkConsumer {
     for (const cutter of Object.values(this.#cutters)) cutter.hurry();
   }
 
-  /** The takeover is over: journals the transcript, and a gap for any speech that it lacks. */
+  /** The takeover is over: journals the transcript, and a gap for any sound that it may lack. */
   finish(): void {
+    this.expectLastWords();
     const [first, ...unsent] = this.#line;
-    if (first) this.#settle(first, this.#lacksWords(first) || unsent.some(isVoiced));
+    if (first) this.#settle(first, this.#lacksWords(first) || unsent.length > 0);
     this.#line.clear();
     this.#cutters = this.#newCutters();
     this.#endTurn();
@@ -252,11 +253,14 @@ export class TakeoverTranscriber implements LinkConsumer {
     this.#link?.tell(this.#needs.instruction, true);
   }
 
-  /** The first passage has a voice that no words have followed, or more utterances than transcripts. */
+  /**
+   * No words have followed the first passage's last voice, or it has more utterances than transcripts.
+   * One with no detected voice and no words counts too, since only a link can show that it has none.
+   */
   #lacksWords(passage: Passage): boolean {
     const { words, announced = 0, endedTurns = 0 } = this.#hearing ?? {};
     const due = announced > 0 || (!!words?.late && endedTurns > 0);
-    return isVoiced(passage) && (passage.cutOff || due || (words?.lastAt ?? 0) <= passage.voicedAt);
+    return passage.cutOff || due || (words?.lastAt ?? 0) <= passage.voicedAt;
   }
 
   #settle(passage: Passage, gap: boolean): void {

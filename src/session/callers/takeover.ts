@@ -117,14 +117,13 @@ export class Takeover {
     else closing.begin(farewell ?? { reason: "error", error });
   }
 
-  /** Puts out the operator, if they joined with this key, and gives the call back to the agent. */
+  /** Puts out the operator, if they joined with this key, and hands the call back for them. */
   revoke(keyId: string, by: string): void {
-    const { store, subscribers } = this.#needs;
+    const { subscribers } = this.#needs;
     if (!this.active || this.#keyId !== keyId) return;
     subscribers.operator?.close({ reason: "refused", error: errorBody(revokedToken()) });
     subscribers.remove("operator");
-    this.#handBack(by);
-    store.flush();
+    this.#beginHandBack(by);
   }
 
   joined(operator: Caller, { cursor, stream }: Hello, { name, keyId }: OperatorIdentity): void {
@@ -325,7 +324,8 @@ export class Takeover {
       if (subscribers.operator === operator) dispatch.step(change, { audio });
     };
     const speak = (frame: NumberedInput) => {
-      if (!this.active) return;
+      // What nobody is left to hear is no part of the call.
+      if (!this.active || store.record.hungUp) return;
       received = frame.seq;
       transcriber.take("operator", frame);
       if (frame.type !== "audio") return store.afterCommit(acknowledge);

@@ -189,7 +189,7 @@ export class World {
     return sessionId;
   }
 
-  /** Connects the real client. With a name, it joins as an operator. */
+  /** Connects the real client. With a name, it joins as an operator, whose key has that id. */
   connect(
     id: string,
     options: Partial<ConnectOptions> & { operator?: string } = {},
@@ -208,6 +208,7 @@ export class World {
         clock,
         role,
         name: operator,
+        keyId: operator,
         tokenExpiresAt: token().expiresAt,
         mintToken: async () => token(),
       }),
