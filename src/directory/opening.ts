@@ -42,6 +42,12 @@ export function openSession(
     throw new HoldlineError("session_closed", "The session that this request opened was erased.");
   }
   const { taskId, traceId } = session;
+  // It has lost its place, so it is let in as a new one is.
+  if (parts.sessions.isGivenUp(session.id)) {
+    checkAllowed(parts, session);
+    if (request.dials) permitCall(parts, session.id, request.dials);
+    parts.sessions.reopen(session.id);
+  }
   if (request.keyId !== undefined) {
     parts.keys.checkLive(request.keyId);
     parts.open.invite(session.id, request.keyId, "caller");
@@ -59,8 +65,13 @@ function unjoined({ open, context }: Parts): number {
   return open.countUnjoined(context.clock.now() - UNJOINED_MS);
 }
 
-function checkRoom(parts: Parts, userId: string): void {
-  const { userOpenSessions, unjoinedSessions } = boundsOf(parts.controls.policy());
+function checkAllowed(parts: Parts, { userId, agent }: Pick<NewSession, "userId" | "agent">): void {
+  const policy = parts.controls.policy();
+  if (!allows(policy, "agents", agent)) {
+    throw new HoldlineError("policy_denied", `The policy does not allow the agent "${agent}".`);
+  }
+  parts.spending.check(userId);
+  const { userOpenSessions, unjoinedSessions } = boundsOf(policy);
   if (parts.open.countOf(userId) >= userOpenSessions) {
     const message = `This user has ${userOpenSessions} open sessions. End one, or raise perUser.maxOpenSessions in the policy.`;
     throw new HoldlineError("too_many_sessions", message, { retryAfterMs: RETRY_AFTER_MS });
@@ -79,12 +90,7 @@ function callKey(callId: string): Idempotency {
 function createSession(parts: Parts, request: NewSession): Opened {
   const { clock, random } = parts.context;
   const { userId, agent, channel, metadata = {}, taskId = newId(random, "task") } = request;
-  const policy = parts.controls.policy();
-  if (!allows(policy, "agents", agent)) {
-    throw new HoldlineError("policy_denied", `The policy does not allow the agent "${agent}".`);
-  }
-  parts.spending.check(userId);
-  checkRoom(parts, userId);
+  checkAllowed(parts, request);
 
   const [, callerTraceId, callerSpanId] = TRACEPARENT.exec(request.traceparent ?? "") ?? [];
   const traceId = parts.tasks.traceId(taskId) ?? callerTraceId ?? randomHex(random, 16);
@@ -98,7 +104,7 @@ function createSession(parts: Parts, request: NewSession): Opened {
     agent,
     channel,
     metadata,
-    policyVersion: policy.version,
+    policyVersion: parts.controls.policy().version,
     createdAt: clock.now(),
   });
   return { sessionId: id, parentSpanId: traceId === callerTraceId ? callerSpanId : undefined };

@@ -2,12 +2,12 @@
  * The Directory's copy of each session.
  *
  *   unreported → reported → tombstone → gone
- *        ↓          ↑
+ *        ↕          ↑
  *     given up ─────┘
  *
  * Opening lists a session before its object has said anything. If it stays silent, its creation has
  * probably failed, so it is given up: listed as closed, and counted against nobody. The row stays,
- * because the object may exist after all, or a repeat of the request may still create it.
+ * because the object may exist after all, or a repeat of the request may open it again.
  *
  * From the first report on the highest revision wins, and each report moves the sums by its
  * difference from the last, so a repeat counts once.
@@ -95,6 +95,20 @@ export class SessionIndex {
       counters: NO_COUNTERS,
       unjoined: true,
     });
+  }
+
+  isGivenUp(id: string): boolean {
+    return lapseOf(this.#collection.require(id))?.rule === "given up";
+  }
+
+  /** Lists one that was given up as if it were opened now, so that every limit counts it. */
+  reopen(id: string): void {
+    const before = this.#collection.require(id);
+    const { closeReason: _closeReason, closedAt: _closedAt, ...opening } = before;
+    const now = this.#parts.context.clock.now();
+    // A record that is rewritten keeps its place in time.
+    this.#collection.remove(id);
+    this.#list(before, { ...opening, state: "connecting", createdAt: now, updatedAt: now });
   }
 
   report(report: SessionSummary): Allowance {
