@@ -3,11 +3,21 @@ import type { Progress } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { action, type ActionOptions } from "../define/action.ts";
 import { DEFAULT_LIMITS, LIMIT_FIELDS } from "../define/callable.ts";
-import { Callback, checkOptions, firstRepeat, mistake } from "../define/checking.ts";
+import { Callback, checkFor, checkOptions, firstRepeat, mistake } from "../define/checking.ts";
 import { resolveUrl, UrlField } from "../define/http.ts";
+import { fromJsonSchema } from "../define/json-schema.ts";
 import { Declined } from "../define/outcomes.ts";
 import { tool, type ToolOptions } from "../define/tool.ts";
-import type { Action, ActionContext, Awaitable, Env, Tool, WorkContext } from "../define/types.ts";
+import type {
+  Action,
+  ActionContext,
+  Awaitable,
+  Env,
+  JsonSchema,
+  Schema,
+  Tool,
+  WorkContext,
+} from "../define/types.ts";
 import type { JsonObject } from "../protocol/ports.ts";
 import { SECOND_MS } from "../protocol/time.ts";
 import { type Call, callTool, type McpEndpoint, NotRun, prepared, ServerError } from "./call.ts";
@@ -68,6 +78,8 @@ const SavedFields = z.object(
   "Pass the default export of the file that holdline mcp add wrote.",
 );
 
+const FromServerField = z.never("It comes from the server. Leave it out.").optional();
+
 const ServerFields = z.strictObject({
   url: UrlField,
   headers: Callback.optional(),
@@ -79,6 +91,8 @@ const ServerFields = z.strictObject({
       hosts: LIMIT_FIELDS.hosts,
       supply: z.record(z.string(), Callback).optional(),
       declinedIf: Callback.optional(),
+      input: FromServerField,
+      run: FromServerField,
     }),
     "Name the tools to offer, as in { get_order: {} }.",
   ),
@@ -127,7 +141,9 @@ function define(saved: SavedServer, server: McpEndpoint, name: string, offer: An
       resolveUrl(server.url, env),
       ...(typeof hosts === "function" ? hosts(env) : hosts),
     ],
-    input: without(input, Object.keys(supply)),
+    input: checkFor(subjectOf(name), "invalid_definition", () =>
+      modelInput(input, Object.keys(supply)),
+    ),
   };
   const endpoint = { url: server.url, headers };
   // The client has a timeout of its own, which must not come first.
@@ -162,12 +178,32 @@ function define(saved: SavedServer, server: McpEndpoint, name: string, offer: An
   });
 }
 
-/** JSON would leave out an undefined filter, and the server would then answer for every user. */
+/** A schema may let in fields that it does not list, so leaving a name out of it is not enough. */
+function modelInput(input: JsonSchema, supplied: string[]): Schema<JsonObject> {
+  const schema = fromJsonSchema<JsonObject>(without(input, supplied))["~standard"];
+  async function validate(args: unknown) {
+    const result = await schema.validate(args);
+    if (result.issues) return result;
+    const own = Object.entries(result.value).filter(([name]) => !supplied.includes(name));
+    return { value: Object.fromEntries(own) };
+  }
+  return { "~standard": { ...schema, validate } };
+}
+
+/** If JSON left out a filter or made it null, the server would answer for every user. */
 async function suppliedArgs(supply: NonNullable<AnyOptions["supply"]>, ctx: WorkContext) {
   const entries = Object.entries(supply).map(async ([name, valueOf]) => {
     const value = await valueOf!(ctx as ActionContext);
-    if (value !== undefined) return [name, value] as const;
-    throw new NotRun(`supply.${name} gave no value, so the call was not sent.`);
+    if (survivesJson(value)) return [name, value] as const;
+    throw new NotRun(`supply.${name} gave no value that JSON can hold, so the call was not sent.`);
   });
   return Object.fromEntries(await Promise.all(entries));
+}
+
+function survivesJson(value: unknown): boolean {
+  try {
+    return value === null || (JSON.stringify(value) ?? "null") !== "null";
+  } catch {
+    return false;
+  }
 }

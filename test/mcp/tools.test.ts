@@ -26,6 +26,9 @@ describe("against the reference server", async () => {
     expect(offer("constructor")).toThrow(/no such tool/);
     expect(offer("echo", { object: () => 1 })).toThrow(/"object"/);
     expect(offer("echo", { supply: { user: () => 1 } })).toThrow(/no argument "user"/);
+    expect(offer("echo", { supply: { message: "hi" } })).toThrow(/message: Pass a function/);
+    expect(offer("echo", { input: z.object({}) })).toThrow(/input: It comes from the server/);
+    expect(offer("echo", { run: () => 1 })).toThrow(/run: It comes from the server/);
     const all = Object.keys(saved.tools).map((name) => [name, { kind: "read" }]);
     const tools = mcpTools(saved, { url, tools: Object.fromEntries(all) });
     expect(agent({ name: "all", instruction: "Help.", tools }).tools.length).toBeGreaterThan(10);
@@ -206,6 +209,29 @@ describe("schemas as Pydantic and Zod write them", () => {
       result: { ...given, tags: { via: "voice" } },
     });
   });
+
+  const user = { type: "string" };
+  it.each([{}, { additionalProperties: true }, { allOf: [{ properties: { user } }] }])(
+    "gives no callback what the model wrote for a supplied argument (%j)",
+    async (more) => {
+      const server = echoing({ properties: { order: { type: "string" }, user }, ...more });
+      const inputs: unknown[] = [];
+      using scene = await calling(server, {
+        kind: "action",
+        supply: { user: () => "ada" },
+        object: () => "order",
+        authorize: (input: unknown) => inputs.push(input) > 0,
+      });
+      const result = { order: "1", user: "ada" };
+      expect(await scene.run("echo", { order: "1", user: "eve" })).toMatchObject({
+        receipt: { result },
+      });
+      expect(inputs[0]).toEqual({ order: "1" });
+      expect(await scene.run("echo", { order: "1", user: "bob" })).toMatchObject({
+        receipt: { result, replay: true },
+      });
+    },
+  );
 });
 
 it("holds a read to its budget, and to the result that was saved", async () => {

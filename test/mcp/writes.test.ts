@@ -152,9 +152,16 @@ describe("a write", async () => {
     expect(shop.seen).toEqual([]);
   });
 
-  it("is not sent, and nor is a read, if a supplied argument has no value", async () => {
+  it.each([
+    ["undefined", undefined],
+    ["a function", () => "key"],
+    ["a symbol", Symbol("key")],
+    ["NaN", Number.NaN],
+    ["an invalid date", new Date("never")],
+    ["a BigInt", 1n],
+  ])("is not sent, and nor is a read, if a supplied argument is %s", async (_, value) => {
     const shop = shopServer();
-    const supply = { key: async () => undefined };
+    const supply = { key: async () => value };
     for (const offer of [{ kind: "read" } as const, refund]) {
       const tools = mcpTools(saved, { url, tools: { refund: { ...offer, supply } } });
       using scene = await callWith(tools, shop.fetch);
