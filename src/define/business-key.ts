@@ -71,7 +71,10 @@ export function* fingerprintsUnder(
   }
 }
 
-/** The Ledger object's name. It is a hash, since names show in Cloudflare's logs. */
+/**
+ * The Ledger object's name. It is a hash, since names show in Cloudflare's logs. It must outlive every
+ * secret, so it has no key, and does not hide an object id that can be guessed.
+ */
 export function ledgerName({ tenant, workflow, object, name }: LedgerAddress): string {
   return name ?? digest([tenant.id, workflow, object]);
 }
