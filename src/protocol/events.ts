@@ -146,6 +146,7 @@ export type EventBody =
       /** How the guard failed, redacted. It is for operators only. */
       thrown?: string;
     }
+  /** How much was played of an answer that was stopped. A cut answer shares `turn` with the next. */
   | { type: "playback"; turn: number; heardMs: number }
   | {
       type: "usage";

@@ -95,6 +95,29 @@ test("a barge-in drops the queued audio before the page hears of it", async () =
   expect(agent).toBe(0);
 });
 
+test("an answer that replaces a cut one is counted from its own start", async () => {
+  const text = "and so on ".repeat(6);
+  stack.simulator.set({ generationRate: 1 });
+  onTestFinished(() => stack.simulator.set({ generationRate: 50 }));
+  const { page } = await joined();
+  const reports = await page.evaluateHandle(() => {
+    const all: { turn: number; ms: number }[] = [];
+    site.call.played = (turn, ms) => void all.push({ turn, ms });
+    return all;
+  });
+  await page.evaluate((words) => site.call.sendText(words), text);
+  await poll(page, () => site.call.view.transcript.at(-1)).toMatchObject({
+    role: "agent",
+    text: expect.stringContaining("and so on and so on"),
+  });
+  stack.simulator.connections.at(-1)!.drop();
+  await expect.poll(() => reports.jsonValue(), WAIT).toHaveLength(2);
+  const [cut, next] = await reports.jsonValue();
+  expect([next!.turn, cut!.ms > 200]).toEqual([cut!.turn, true]);
+  // The simulator says a character in 40 ms.
+  expect(Math.abs(next!.ms - text.length * 40)).toBeLessThan(200);
+});
+
 test("a long recovery has a cue, which is not the agent's voice and ends with the wait", async () => {
   const calls = await Promise.all([joined(), joined({ cue: false }), joined({ halfDuplex: true })]);
   const pages = calls.map(({ page }) => page);

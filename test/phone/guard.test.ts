@@ -33,11 +33,17 @@ async function ringAndSay(words: string) {
 it("clears a forbidden promise from Twilio's queue, and the agent takes it back", async () => {
   const { peer, journal } = await ringAndSay("when");
   await vi.waitFor(() => expect(peer.heard).toContain("I cannot promise that."), PATIENTLY);
+  // The next answer shows that the correction's last mark has come back.
+  peer.say("hello");
+  const answers = async () =>
+    eventsOf(await journal(), "utterance").filter(({ role }) => role === "agent");
+  await vi.waitFor(async () => expect(await answers()).toHaveLength(2), PATIENTLY);
   await peer.hangUp();
   expect(peer.heard).not.toContain("tomorrow");
   expect(peer.clears).toBeGreaterThan(0);
   const events = await journal();
   expect(eventsOf(events, "guard")).toMatchObject([{ role: "agent", action: "correct" }]);
+  expect(eventsOf(events, "playback").filter(({ turn }) => turn === 1)).toHaveLength(1);
   expect([eventsOf(events, "gap"), peer.violations]).toEqual([[], []]);
 });
 

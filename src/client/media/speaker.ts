@@ -120,6 +120,8 @@ export class Speaker {
     this.#turn.open = false;
     this.#nextSample = Math.min(this.#nextSample, Math.floor(currentTime * sampleRate));
     for (const turn of turns) this.#report(turn);
+    // The answer that replaces a cut one has the same number, and is counted from its own start.
+    this.#turn = { ...this.#turn, heardSeconds: 0 };
     this.#listener.playing();
   }
 

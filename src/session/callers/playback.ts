@@ -15,6 +15,7 @@ export class Playback {
   readonly #cue: Cue;
   /** The newest turn that had audio. `open`: more of it may come. */
   #answer: { turn: number; sentMs: number; status: "open" | "sent" | "interrupted" } | undefined;
+  /** The stopped answer of which the caller has yet to say how much was heard. */
   #interrupted: { turn: number; sentMs: number } | undefined;
 
   constructor(store: StoreSlice, subscribers: Subscribers, recording: Recording, cue: Cue) {
@@ -33,6 +34,8 @@ export class Playback {
     this.#cue.stop();
     if (first || !this.#answer) {
       this.#answer = { turn, sentMs: 0, status: "open" };
+      // It replaces a cut answer, so a report with this number is now about the new one.
+      if (this.#interrupted?.turn === turn) this.#interrupted = undefined;
       this.#subscribers.signal({ type: "speaking", turn });
     }
     this.#subscribers.caller?.audio(pcm);
@@ -51,7 +54,8 @@ export class Playback {
   }
 
   stop(turn: number): void {
-    if (this.#answer?.turn === turn) this.#interrupted = { ...this.#answer };
+    if (this.#answer?.turn === turn && this.#answer.status !== "interrupted")
+      this.#interrupted = { ...this.#answer };
     if (this.#answer) this.#answer.status = "interrupted";
     this.endsAt = 0;
     this.#subscribers.signal({ type: "interrupted", turn });

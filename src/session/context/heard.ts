@@ -1,5 +1,5 @@
 /** How much of each interrupted answer reached the caller. Audio is sent faster than it plays. */
-import type { SessionEvent } from "../../protocol/events.ts";
+import type { EventOf, SessionEvent } from "../../protocol/events.ts";
 
 /** Faster than people speak. It bounds the guess where a transcript ran ahead of its audio. */
 const MAX_CHARS_PER_MS = 25 / 1000;
@@ -16,11 +16,14 @@ export function isSpokenAnswer(event: SessionEvent): event is SessionEvent & { t
 /** By turn, for the answers of which some words were not played. */
 export function interruptionsIn(newestFirst: SessionEvent[]): Map<number, Interruption> {
   const answers = new Map<number, { text: string; audioMs: number; heardMs?: number }>();
-  const reportedMs = new Map<number, number>();
+  const reports = new Map<number, EventOf<"playback">>();
+  const beganAt = new Map<number, number>();
   for (const event of newestFirst.toReversed()) {
-    if (event.type === "playback") reportedMs.set(event.turn, event.heardMs);
+    if (event.type === "playback") reports.set(event.turn, event);
+    if (event.type === "answer.untranscribed") beganAt.set(event.turn, event.at);
     if (!isSpokenAnswer(event)) continue;
     const { turn, text, audioMs = 0, interruptedAtMs } = event;
+    if (!beganAt.has(turn)) beganAt.set(turn, event.at);
     const earlier = answers.get(turn);
     if (earlier) earlier.text += text;
     else answers.set(turn, { text, audioMs, heardMs: interruptedAtMs });
@@ -28,7 +31,9 @@ export function interruptionsIn(newestFirst: SessionEvent[]): Map<number, Interr
 
   const interruptions = new Map<number, Interruption>();
   for (const [turn, { text, audioMs, heardMs: estimateMs }] of answers) {
-    const heardMs = reportedMs.get(turn) ?? estimateMs;
+    // A report from before the answer began is about a cut one that had the same number.
+    const report = reports.get(turn);
+    const heardMs = report && report.at > beganAt.get(turn)! ? report.heardMs : estimateMs;
     if (heardMs === undefined) continue;
     const charsPerMs = Math.min(MAX_CHARS_PER_MS, text.length / audioMs);
     const chars = Math.round(heardMs * charsPerMs);
