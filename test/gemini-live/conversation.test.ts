@@ -35,6 +35,12 @@ describe("a turn", () => {
     expect(call.world.simulator.connections).toHaveLength(1);
   });
 
+  test("whose audio stops with no end is answered all the same", async () => {
+    const call = await new LiveCall().connect();
+    await call.stream(speak("hello"));
+    expect(await call.answer()).toBe("Heard hello");
+  });
+
   test("is written for a client that asks for text", async () => {
     const call = await new LiveCall().connect({
       generationConfig: { responseModalities: ["TEXT"] },

@@ -68,3 +68,23 @@ test("a pause in speech that the model reported is no sign of a swallowed uttera
   await say(scene, "two", 4000);
   expect([words(scene), scene.of("disconnected")]).toEqual(["first one two", []]);
 });
+
+test("what the caller adds while the model thinks is not taken for the answer's echo", async () => {
+  const scene = await underway({ voiceActivity: true, replyDelayMs: 700 });
+  await say(scene, "one, with an answer that takes a while", 900);
+  scene.model.failNextTurn("swallowed");
+  await say(scene, "and two", 12_000);
+  expect(scene.said("user").at(-1)).toBe("and two");
+  expect(scene.said("agent").at(-1)).toBe("Heard and two");
+});
+
+test("a hang-up into a dead link leaves a gap for the utterance that it skipped", async () => {
+  const scene = await underway({ voiceActivity: true, replyDelayMs: 1500 });
+  scene.model.failNextTurn("swallowed");
+  await say(scene, "one", 600);
+  await say(scene, "two", 600);
+  scene.model.halfOpen();
+  scene.world.simulator.refuseDials(20);
+  await scene.wait(scene.call.end());
+  expect(scene.of("gap")).toMatchObject([{ cause: "unheard" }]);
+});

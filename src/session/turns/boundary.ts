@@ -117,14 +117,15 @@ export function coverEcho(
 ): TurnEffect[] {
   const undisturbed = turn.phase !== "interrupted" && turn.boundary === "known";
   if (!model.listens || !model.interrupts || !undisturbed) return [];
+  const phrases = input.phrases(turn.through);
+  // A sound from before the agent's voice is no echo. It may be speech that the model has missed.
+  if (phrases.some(({ first }) => first <= input.sentBy(turn.voicedAt ?? now))) return [];
   if (now - turn.answeredAt < ONSET_MS) return [];
   const noticedBy = now - ONSET_MS;
-  const echo = input
-    .phrases(turn.through)
-    .findLast(({ first }) => first <= input.sentBy(noticedBy));
   const typedSeq = input.after(turn.through).find(({ text }) => text)?.first ?? Infinity;
   turn.through = Math.max(turn.through, input.quietPoint(noticedBy, typedSeq - 1));
   // The rest of the last phrase is explained too, though its audio stays.
+  const echo = phrases.findLast(({ first }) => first <= input.sentBy(noticedBy));
   return [{ type: "covered", through: Math.max(turn.through, echo?.last ?? 0) }];
 }
 

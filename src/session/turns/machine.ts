@@ -188,6 +188,7 @@ function output(
   if (turn.phase !== "interrupted") turn.phase = event.blocked ? "calling" : "answering";
   const callsTool = !event.text && !event.audioMs;
   if (callsTool && turn.crossing) turn.crossing.lapses = true;
+  if (event.audioMs) turn.voicedAt ??= now;
   turn.audioMs += event.audioMs ?? 0;
   turn.playedAt = Math.max(turn.playedAt, now) + (event.audioMs ?? 0);
   if (event.text) effects.push(...addAnswer(state, turn, event.text));

@@ -93,7 +93,8 @@ export interface Turn extends Question {
   questionJournaled: boolean;
   answer: string;
   audioMs: number;
-  /** When its audio so far will have played. */
+  /** When its first audio came, and when its audio so far will have played. */
+  voicedAt?: number;
   playedAt: number;
   endedAt?: number;
   cut?: "interrupted" | "truncated";
