@@ -92,9 +92,9 @@ describe("the caller's words", () => {
       ["1 one", "2 two"],
     ],
     [
-      "that come with the end of their speech are not taken for a cough's, nor are the next ones",
+      "that follow a cough in a replay are not taken for its late ones, nor are the next",
       [
-        [STARTS, STOPS, STARTS, SPEECH, heard("one"), STOPS, answer("a")],
+        [SPEECH, STARTS, STOPS, STARTS, heard("one"), STOPS, answer("a")],
         [STARTS, speak("no"), heard("two")],
       ].flat(),
       ["1 one", "2 two"],

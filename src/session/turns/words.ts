@@ -135,8 +135,10 @@ function matchNewWords(state: TurnState, input: InputView, now: number): boolean
   const late = model.reportsActivity
     ? awaited && !listening.speaking
     : phrases.length === 1 && trailsPhrase(phrase?.endedAt, now);
+  // In a replay, a cough may end a moment before the next utterance's words, too soon for late ones.
+  const early = listening.speaking && now - (endedAt ?? now) < ROUND_TRIP_MS;
   if (late) model.transcripts = "late";
-  else if (!awaited && listening.speaking) model.transcripts ??= "early";
+  else if (early) model.transcripts ??= "early";
 
   if (awaited) return false;
   const continues = listening.midUtterance && !pausedSinceWords(state, input);
@@ -162,8 +164,6 @@ export function endUtterance(state: TurnState, inferred: boolean, input: InputVi
   const { listening, model } = state;
   if (!inferred) {
     if (!listening.midUtterance) listening.untranscribed.push(now);
-    // Words that come with the end of speech are its own, even if an earlier cough still has none.
-    if (now - listening.wordsAt < ROUND_TRIP_MS) model.transcripts ??= "early";
     listening.transcriptsAhead = 0;
   } else if (listening.transcriptsAhead > 0) {
     // Only late transcripts come one to an utterance, so only they can be counted off.
