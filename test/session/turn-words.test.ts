@@ -353,3 +353,9 @@ test("speech that an uninterruptible answer began after still counts as a sound"
   machine.play([speak("some more"), says("a")]);
   expect(machine.input.after().at(-1)!.voicedMs).toBeGreaterThanOrEqual(300);
 });
+
+test("a noise during a tool call does not give the result a turn of its own", () => {
+  const machine = new Machine(TYPED, says("a"), CALLS, speak("a plate"), tells("b"), GENERATED);
+  machine.play([1000, COMPLETE, 2 * TRANSCRIPT_LAG_MS]);
+  expect(machine.journal.filter((line) => line.includes("agent"))).toEqual(["1 agent: ab"]);
+});
