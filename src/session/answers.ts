@@ -30,7 +30,6 @@ interface Needs {
   hedge: Pick<Hedge, "stop">;
   connection: Pick<Connection, "link" | "model" | "setupRevision" | "traits" | "provedHealthy">;
   tools: ToolDispatcher;
-  actions: { readonly hasUntoldReceipt: boolean };
   replies: Replies;
   playback: Playback;
   signal(signal: Signal): void;
@@ -165,10 +164,9 @@ export class Answers {
   }
 
   #takeCheckpoint(now: number): void {
-    const { checkpoints, connection, input, actions } = this.#needs;
+    const { checkpoints, connection, input } = this.#needs;
     if (input.isCutShort(now)) checkpoints.doubt();
-    if (this.atRest && !actions.hasUntoldReceipt)
-      checkpoints.take(connection, input.committed, now);
+    if (this.atRest) checkpoints.take(connection, input.committed, now);
   }
 
   /** Ends the turn without the answer that it was waiting for. */

@@ -227,7 +227,6 @@ export function assemble(environment: Environment, stored: StoredSession) {
   const answers: Answers = new Answers({
     ...talk,
     ...linkParts,
-    actions,
     signal,
     sayNow,
     charge: (charge) => budget.charge(charge),

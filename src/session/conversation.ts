@@ -196,6 +196,7 @@ export class Conversation implements LinkConsumer {
   /** The held input keeps killing the link. Where there is speech, typed messages get a try alone. */
   inputRefused(): void {
     const { input, pending } = this.#needs;
+    if (input.after().length === 0 && !input.audibleAfter(0)) return;
     pending.dropAll();
     const spoken = input.after().some(({ text }) => !text);
     const triedAlone = input.after().some(({ first }) => first <= this.#refusedThrough);

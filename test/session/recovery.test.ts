@@ -173,6 +173,21 @@ describe("when recovery has nothing left to try", () => {
     expect(await scene.ask("better")).toBe("Heard better");
   });
 
+  test("reports no loss where the question is journaled, and no input is held", async () => {
+    const { definition, runs } = heldTool("get");
+    const scene = await underway({ app: appOf({ tools: [definition] }) });
+    scene.call.sendText("call get");
+    await scene.until(() => runs.length > 0);
+    let deaths = 6;
+    scene.world.simulator.on((event) => {
+      const told = event.type === "received" && JSON.stringify(event.frame).includes("shipped");
+      if (told && deaths-- > 0) event.connection.close(CLOSES.invalidArgument);
+    });
+    runs[0]!.answer("shipped");
+    await scene.until(() => scene.said("agent").length === 2, 30_000);
+    expect([scene.said("agent").at(-1), scene.of("gap")]).toEqual(["get done.", []]);
+  });
+
   test("does not get dropped speech again after a crash", async () => {
     const scene = await underway({ switches: { setupDelayMs: 300, replyDelayMs: 1000 } });
     scene.world.simulator.on((event) => {

@@ -78,11 +78,6 @@ export class Actions {
     );
   }
 
-  /** True while the journal has a receipt that the model has not been told of. */
-  get hasUntoldReceipt(): boolean {
-    return [...this.#requests].some(({ impatientAt, call }) => impatientAt && call.receipt);
-  }
-
   /** The approval that the caller was asked for last, if it is still theirs to give. */
   get awaitedConfirmation(): string | undefined {
     return this.open.findLast(awaitsCaller)?.receipt?.approval?.id;
@@ -281,8 +276,8 @@ export class Actions {
       this.#requests.delete(request);
     }
     if (news && !isInFlight(call)) this.#tell(request);
-    // A model takes a call that it cancelled for undone, so it must hear if that one goes on.
-    if (withdrawalAnswered && isInFlight(call) && store.open)
+    // A model that no longer waits for the call must still know that it goes on.
+    if (isInFlight(call) && !request.reply?.owed && store.open && !call.requestedFor)
       results.report(call, undefined, { topic: request.topic, scheduling: "SILENT" });
     const { turn, callId, startedAt } = call;
     if (news) store.stage({ type: "receipt", turn, callId, receipt, startedAt });
