@@ -159,6 +159,8 @@ describe("a caller", () => {
     const scene = await new Scene({ script, switches: { handles: "setup" } }).start();
     scene.call.sendText("hello");
     await scene.until(() => scene.audioBytes > 0);
+    // The time that the sound takes to reach the loudspeaker and come back.
+    await scene.pass(150);
     await scene.stream(Buffer.concat([repeated(3, hiss(700), silence(300)), silence(40_000)]));
     expect([scene.said("agent").length, scene.models.length]).toEqual([1, 1]);
   });

@@ -117,10 +117,11 @@ export function coverEcho(
 ): TurnEffect[] {
   const undisturbed = turn.phase !== "interrupted" && turn.boundary === "known";
   if (!model.listens || !model.interrupts || !undisturbed) return [];
-  const phrases = input.phrases(turn.through);
-  // A sound from before the agent's voice is no echo. It may be speech that the model has missed.
-  if (phrases.some(({ first }) => first <= input.sentBy(turn.voicedAt ?? now))) return [];
   if (now - turn.answeredAt < ONSET_MS) return [];
+  const phrases = input.phrases(0);
+  // A new phrase from before the agent's voice could come back may be speech that the model missed.
+  const beforeEcho = input.sentBy((turn.voicedAt ?? now) + ROUND_TRIP_MS);
+  if (phrases.some(({ first }) => first > turn.through && first <= beforeEcho)) return [];
   const noticedBy = now - ONSET_MS;
   const typedSeq = input.after(turn.through).find(({ text }) => text)?.first ?? Infinity;
   turn.through = Math.max(turn.through, input.quietPoint(noticedBy, typedSeq - 1));
