@@ -35,16 +35,6 @@ export async function parseInput(callable: Callable & Repeating, args: unknown):
   return result.value;
 }
 
-/** A parsed input as people are shown it. A schema may produce values that JSON would drop or refuse. */
-export function shownInput(input: unknown): JsonObject {
-  const text = JSON.stringify(input ?? {}, (_key, value: unknown) => {
-    if (typeof value === "bigint") return String(value);
-    return value instanceof Set || value instanceof Map ? [...value] : value;
-  });
-  const json = JSON.parse(text) as Json;
-  return typeof json === "object" && json && !Array.isArray(json) ? json : { input: json };
-}
-
 /** A copy of what a tool returned, as `JSON.stringify` sees it. Undefined becomes null. */
 export function toJson(value: unknown, maxBytes: number): Json {
   let text: string;

@@ -1,8 +1,6 @@
 /** Runs an action's own functions under its limits, and turns what they do into plain data. */
-import { isDeepStrictEqual } from "node:util";
 import { asksTheSame } from "../define/business-key.ts";
-import { withoutDefaults } from "../define/defaults.ts";
-import { parseInput, shownInput, toJson } from "../define/input.ts";
+import { parseInput, toJson } from "../define/input.ts";
 import { findAction, findSuccessor } from "../define/names.ts";
 import { Declined, Pending, ToolError, Unsure } from "../define/outcomes.ts";
 import type {
@@ -16,7 +14,7 @@ import type {
 import { startWork, toolFailure } from "../define/work.ts";
 import type { ErrorCode } from "../protocol/errors.ts";
 import type { Grant, Receipt } from "../protocol/ledger-api.ts";
-import type { Clock, Json, JsonObject } from "../protocol/ports.ts";
+import type { Clock, Json } from "../protocol/ports.ts";
 import { type Entry, idempotencyKey } from "./entry.ts";
 import type { LedgerPorts } from "./ports.ts";
 
@@ -64,14 +62,6 @@ export function isRequestOf(entry: Entry, action: Action, input: unknown): boole
   return asksTheSame(action, input, { ...entry, defaults: entry.terms.defaults });
 }
 
-/** An approval covers all that was shown, also the fields that the action's `identity` leaves out. */
-function differsFromApproved(entry: Entry, action: Action, input: unknown): boolean {
-  const shown = entry.request?.input;
-  if (!shown || entry.approvals.length === 0) return false;
-  const withoutNewFields = withoutDefaults(action.parameters, input, entry.terms.defaults ?? []);
-  return ![input, withoutNewFields].some((it) => isDeepStrictEqual(shownInput(it), shown));
-}
-
 interface ErrorSink {
   record(error: unknown, source: string, grant: Grant): void;
 }
@@ -93,8 +83,7 @@ export class AppCode {
     if (!action || !entry.request) return undefined;
     try {
       const input = await parseInput(action, entry.request.args);
-      if (!isRequestOf(entry, action, input) || differsFromApproved(entry, action, input))
-        return undefined;
+      if (!isRequestOf(entry, action, input)) return undefined;
       const limits = { ...action.limits, timeoutMs: entry.terms.timeoutMs };
       return { action: { ...action, limits }, input, grant: entry.request.grant };
     } catch {
@@ -102,9 +91,9 @@ export class AppCode {
     }
   }
 
-  /** Adds what the action's `receipt` chooses, given the model's `args`. It may throw, and is not stored. */
-  async withDetails(receipt: Receipt, args: JsonObject | undefined): Promise<Receipt> {
-    const { status, result = null } = receipt;
+  /** Adds what the action's `receipt` chooses. It may throw, and is not stored. */
+  async withDetails(receipt: Receipt): Promise<Receipt> {
+    const { status, args, result = null } = receipt;
     const action = findAction(this.#ports.app, receipt.action);
     if (status !== "succeeded" || !args || !action?.receipt) return receipt;
     const chosen = action.receipt(await parseInput(action, args), { result });

@@ -76,14 +76,7 @@ export interface Entry {
   taskIds: string[];
   conflictSessionIds?: string[];
   /** Absent once erased. */
-  request?: {
-    grant: Grant;
-    /** As the model gave them. Each attempt parses these, since a parsed input may not parse again. */
-    args: JsonObject;
-    /** What the action's schema made of them. Absent once spent, and from an older release. */
-    input?: JsonObject;
-    steps?: EarlierSteps;
-  };
+  request?: { grant: Grant; args: JsonObject; steps?: EarlierSteps };
   /** The same was done before, so the caller must confirm that they want another. */
   another?: boolean;
   result?: Json;
@@ -166,11 +159,6 @@ export function leadOf({ sessionId, callId, traceId }: Grant): Entry["lead"] {
 
 export function leads(entry: Entry, call: CallRef): boolean {
   return entry.lead.sessionId === call.sessionId && entry.lead.callId === call.callId;
-}
-
-/** What approvers, receipts and the record show. `another` tells a caller what they are confirming. */
-export function shownArgs({ request, another }: Entry): JsonObject | undefined {
-  return request?.input ? { ...request.input, ...(another && { another }) } : request?.args;
 }
 
 export function isSent({ attempts }: Entry): boolean {

@@ -10,7 +10,7 @@ import {
   fingerprintsUnder,
   ledgerName,
 } from "../define/business-key.ts";
-import { excessOf, invalidArguments, parseInput, shownInput } from "../define/input.ts";
+import { parseInput } from "../define/input.ts";
 import { findAction, isBuiltIn } from "../define/names.ts";
 import type { App } from "../define/types.ts";
 import { toolFailure } from "../define/work.ts";
@@ -103,8 +103,6 @@ export class Intake {
     ) {
       throw refusal("The grant was not given for these arguments.");
     }
-    const excess = excessOf(shownInput(input));
-    if (excess) throw invalidArguments(action.name, excess);
     return { action, input, grant };
   }
 
@@ -225,7 +223,7 @@ export class Intake {
       lead: leadOf(grant),
       sessionIds: [],
       taskIds: [],
-      request: { grant, args, input: shownInput(input) },
+      request: { grant, args },
       another,
       approvals: [],
       evidence: [],

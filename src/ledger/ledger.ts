@@ -21,7 +21,7 @@ import { AppErrors } from "./app-errors.ts";
 import { AttemptChecks } from "./attempt-checks.ts";
 import * as decisions from "./decisions.ts";
 import { Driver } from "./driver.ts";
-import { awaitsOperator, type Entry, note, userKey, shownArgs } from "./entry.ts";
+import { awaitsOperator, type Entry, note, userKey } from "./entry.ts";
 import { Intake } from "./intake.ts";
 import { unhold } from "./lifecycle.ts";
 import type { LedgerPorts } from "./ports.ts";
@@ -137,7 +137,7 @@ export class Ledger implements Operations.LedgerApi {
     if (!entry) return undefined;
     const summary = this.#repository.summary(entry);
     if (!awaitsOperator(entry)) return summary;
-    return { ...summary, address: entry.address, args: shownArgs(entry), redacted: undefined };
+    return { ...summary, address: entry.address, args: entry.request?.args, redacted: undefined };
   }
 
   async reseal(): Promise<void> {
@@ -235,8 +235,7 @@ export class Ledger implements Operations.LedgerApi {
 
   /** A mistake in the app's `receipt` must not hide that the effect happened. */
   #detailed(receipt: Receipt, call: CallRef): Promise<Receipt> {
-    const entry = receipt.reference ? this.#repository.store.entry(receipt.reference) : undefined;
-    return this.#code.withDetails(receipt, entry?.request?.args).catch((error: unknown) => {
+    return this.#code.withDetails(receipt).catch((error: unknown) => {
       this.#errors.record(error, `${receipt.action}.receipt`, call);
       this.#log("receipt_failed", { action: receipt.action, code: toolFailure(error).code });
       return receipt;

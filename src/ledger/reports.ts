@@ -17,7 +17,6 @@ import {
   outlivesCall,
   pendingApproval,
   replayEndsAt,
-  shownArgs,
 } from "./entry.ts";
 import { erasedAt } from "./retention.ts";
 import type { Store } from "./store.ts";
@@ -32,7 +31,7 @@ export function receiptOf(store: Store, ref: CallRef, action: string): Receipt {
 
   const { status, result } = entry;
   const happenedAt = status === "succeeded" ? entry.movedAt : undefined;
-  const known = { action, reference: entry.id, args: shownArgs(entry), result, happenedAt };
+  const known = { action, reference: entry.id, args: entry.request?.args, result, happenedAt };
   if (call.fate === "conflict") {
     const wayOut =
       pendingApproval(entry)?.by === "caller"
@@ -68,10 +67,10 @@ export function summaryOf(entry: Entry, app: App): ActionSummary {
   const blocks = status === "succeeded" && holdsStep(entry) && !entry.superseded;
   const redacted = <Value extends Json | undefined>(value: Value): Value =>
     value && app.redactor.json(value);
-  const exactArgs = shownArgs(entry);
-  const args = redacted(exactArgs);
+  const args = redacted(request?.args);
   const recordedAddress = redactedAddress(address, app.redactor);
-  const differs = recordedAddress !== address || JSON.stringify(args) !== JSON.stringify(exactArgs);
+  const differs =
+    recordedAddress !== address || JSON.stringify(args) !== JSON.stringify(request?.args);
   return defined({
     id,
     revision,

@@ -7,7 +7,7 @@ import { SECOND_MS, Timer } from "../protocol/time.ts";
 import type { Span } from "../protocol/tracing.ts";
 import { Deadlines } from "../storage/deadlines.ts";
 import { Outbox, OUTBOX_DEADLINE } from "../storage/outbox.ts";
-import { type Entry, type Moment, shownArgs } from "./entry.ts";
+import type { Entry, Moment } from "./entry.ts";
 import type { LedgerPorts } from "./ports.ts";
 import { approvalSpans, summaryOf } from "./reports.ts";
 import { erased, isAtRest, isSpent } from "./retention.ts";
@@ -76,8 +76,10 @@ export class Repository {
     const wasWhole = entry.request !== undefined;
     if (entry.eraseWanted && isAtRest(entry)) Object.assign(entry, erased(entry));
     if (entry.request && isSpent(entry)) {
-      const args = this.#ports.app.redactor.json(shownArgs(entry)!);
-      entry.request = { grant: entry.request.grant, args };
+      entry.request = {
+        grant: entry.request.grant,
+        args: this.#ports.app.redactor.json(entry.request.args),
+      };
     }
     if (wasWhole && !entry.request) {
       for (const call of this.store.callsOfEntry(entry.id)) {

@@ -43,8 +43,6 @@ const MIGRATIONS: Migration[] = [
     "CREATE INDEX newest_additions ON additions (step, sent_at)",
     "CREATE INDEX same_additions ON additions (version, fingerprint)",
   ],
-  // A request has its parsed `input` from here on. An older release would not hold an approval to it.
-  [],
 ];
 
 const DELETE_ADDITION = "DELETE FROM additions WHERE entry_id = ?";

@@ -78,7 +78,6 @@ export interface Receipt {
   status: ActionStatus;
   /** Short, and fit to be read out: the caller can quote it later. */
   reference?: string;
-  /** The input that the action gets, which its schema made of the model's arguments. */
   args?: JsonObject;
   result?: Json;
   /** What the action's `receipt` function chose to show the caller of a success. */

@@ -62,9 +62,8 @@ describe("an analysis", () => {
     const actions = [{ action: "hold", status: "succeeded" }];
     const analyst = () => ({ summary: "All done.", disposition: "resolved", actions });
     const { scene, crm } = withCrm({ analyst });
-    await scene.hold('call refund {"order":"1","user":"eve"} call hold');
+    await scene.hold("call refund call hold");
     await scene.pass(MINUTE_MS);
-    expect(crm.got[0]!.call.actions[0]!.args).toEqual({ order: "1" });
     // The hold stood when the call closed, and was undone afterwards.
     const facts = [
       { action: "refund", status: "succeeded", final: true, args: { order: "1" } },

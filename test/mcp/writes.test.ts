@@ -47,7 +47,6 @@ describe("a write", async () => {
       expect(await scene.run("refund", request)).toMatchObject({
         receipt: { replay: true, result: { refunded: 500 } },
       });
-      expect((await scene.world.actions()).map(({ args }) => args)).toEqual([request]);
       expect(methods(shop)).toEqual(["tools/call", "tools/call"]);
       const { headers } = shop.seen[1]!;
       expect(shop.refunds).toEqual([{ ...request, key: headers.get("idempotency-key") }]);

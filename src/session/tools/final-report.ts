@@ -23,9 +23,7 @@ export function reportedTasks(calls: Call[]): ReportedTask[] {
 export function actionFacts(calls: Call[], redactor: Redactor): ActionFact[] {
   return actionsIn(calls).map((call) => {
     const { status = "unknown", reference, replay } = call.receipt ?? {};
-    // A conflict's receipt has the arguments of another request.
-    const parsed = status === "conflict" ? undefined : call.receipt?.args;
-    const args = redactor.json(parsed ?? call.args);
+    const args = redactor.json(call.args);
     return {
       action: call.name,
       status,

@@ -84,14 +84,7 @@ const actions = [
   action(writing("mail")),
   action({ ...keyed("hold"), workflow: "swap", finalStep: "ship", compensate: write("free") }),
   action({ ...keyed("ship"), workflow: "swap", approval: "caller", approvalMinutes: 1 }),
-  action({
-    ...queried("move"),
-    ...shared,
-    repeat: "replace",
-    // The script marks a call that it repeats, so that a receipt shows which call took effect.
-    input: input.extend({ again: z.boolean().optional() }),
-    identity: ({ order }) => ({ order }),
-  }),
+  action({ ...queried("move"), ...shared, repeat: "replace" }),
   action({ ...keyed("tip"), ...shared, repeat: "add" }),
   action({ ...keyed("gift"), limit: { per: "user", max: GIFTS_PER_USER, hours: 24 } }),
   action({

@@ -55,7 +55,7 @@ export function* memory({ sessions, model, addedContext }: Evidence): Iterable<s
   }
 }
 
-/** The script marks a repeated call. The action's identity leaves the mark out, so it is the same request. */
+/** The script marks a repeated call. The action's schema drops the mark, so it is the same request. */
 const unmarked = (text: string) => text.replaceAll(',"again":true', "");
 
 const callOf = (name: string, args: object) => unmarked(`${name}(${JSON.stringify(args)})`);
