@@ -91,8 +91,7 @@ export class Conversation implements LinkConsumer {
     const wordsAt = Math.max(listening.wordsAt, latest?.wordsAt ?? 0, newsAt);
     const flowing = this.#needs.clock.now() < Math.max(wordsAt + ONSET_MS, this.#listensUntil);
     // Only the model's answer shows that it has missed nothing.
-    const unsure =
-      turns.hasUnheardSpeech || (turns.hasUnreportedPhrase && !this.#liveness.confirmed);
+    const unsure = turns.hasUnheardSpeech || (turns.asked && turns.hasUnreportedPhrase);
     return turns.awaitsWords || flowing || listening.midUtterance || unsure;
   }
 

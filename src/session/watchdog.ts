@@ -64,7 +64,6 @@ export class Watchdog {
     else if (cut) prompt(false);
     const remedy = liveness.tick(this.#situation, now);
     if (remedy === "hedge") this.#hedge(now);
-    if (remedy === "leave") hedge.promote();
     if (remedy === "prompt") prompt(!!liveness.wait?.faults);
     if (remedy === "giveUp") this.#giveUp();
   }
@@ -77,9 +76,12 @@ export class Watchdog {
     if (replies.anyBlocking || leaving) return "blocked";
     if (turn && turn.phase !== "calling" && !this.#ignoresBargeIn) return "answering";
     if (turn || pending.awaitingReply || turns.unanswered.some(({ text }) => text)) return "owing";
+    const { listening, model } = turns.state;
+    const asked = turns.asked || listening.ignored;
+    if (asked && model.reportsActivity && !listening.speaking) return "asked";
     // No link reacts to a sound before its end, and the rest may come when its speaker is back.
     if (input.openSound && input.isCutShort(clock.now(), REACTION_MS)) return "blocked";
-    return turns.asked || turns.state.listening.ignored ? "asked" : "idle";
+    return asked ? "asked" : "idle";
   }
 
   /** Its answer has run dry half-way, and the caller has spoken since without cutting it off. */
@@ -97,7 +99,7 @@ export class Watchdog {
     const { clock, turns, connection, playback } = this.#needs;
     const { listening, answered, model, aliveAt } = turns.state;
     // A link that finds the ends of speech itself reports on each, with words or without.
-    const owing = model.listens ? answered : [...answered, listening];
+    const reported = model.listens ? answered : [...answered, listening];
     return {
       model: this.#model,
       traits: connection.traits,
@@ -110,7 +112,7 @@ export class Watchdog {
         listening.cutAt !== undefined ||
         clock.now() - (answered.at(-1)?.endedAt ?? 0) < 2 * (REACTION_MS + TICK_MS),
       aliveAt,
-      wordsOwed: owing.some(({ untranscribed }) => untranscribed.length > 0),
+      wordsOwed: reported.some(({ untranscribed }) => untranscribed.length > 0),
     };
   }
 

@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
 import { type RunConfig, streamingTool, tool } from "../../src/index.ts";
 import { silence, speak, type Switches, type TurnFault } from "../../src/simulator/index.ts";
-import { steadyNoise } from "../../src/testing/signals.ts";
+import { mix, steadyNoise } from "../../src/testing/signals.ts";
 import type { WorldOptions } from "../../src/testing/world/world.ts";
 import { appOf, music, obedient, Order, Scene, textsIn } from "./scene.ts";
 
@@ -348,4 +348,13 @@ test("a hedge's answer that crosses with its prompt is not played and then cut o
   );
   await scene.stream(silence(6000));
   expect([lines(scene), scene.of("answer.untranscribed")]).toEqual([TWO_TURNS, []]);
+});
+
+test("a hedge is kept if the microphone stops after the model has reported the end of speech", async () => {
+  const scene = await underway({ voiceActivity: true, replyDelayMs: 1000 });
+  await scene.stream(steadyNoise(20_000, -55));
+  scene.model.failNextTurn("unanswered");
+  await scene.stream(mix(Buffer.concat([speak("second"), silence(700)]), steadyNoise(3000, -55)));
+  await scene.until(() => scene.said("agent").length === 2);
+  expect(winners(scene)).toEqual(["second"]);
 });

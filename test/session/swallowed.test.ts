@@ -1,8 +1,9 @@
 /** A model may take no notice of an utterance. Its next turn is then empty, which is the only sign. */
+import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
 import type { RunConfig } from "../../src/index.ts";
 import { silence, speak, type Switches } from "../../src/simulator/index.ts";
-import { Scene } from "./scene.ts";
+import { music, Scene } from "./scene.ts";
 
 async function underway(switches: Partial<Switches>, config?: RunConfig) {
   const scene = await new Scene({ switches: { setupDelayMs: 300, ...switches } }).start({ config });
@@ -78,13 +79,55 @@ test("what the caller adds while the model thinks is not taken for the answer's 
   expect(scene.said("agent").at(-1)).toBe("Heard and two");
 });
 
-test("a hang-up into a dead link leaves a gap for the utterance that it skipped", async () => {
-  const scene = await underway({ voiceActivity: true, replyDelayMs: 1500 });
-  scene.model.failNextTurn("swallowed");
-  await say(scene, "one", 600);
-  await say(scene, "two", 600);
-  scene.model.halfOpen();
-  scene.world.simulator.refuseDials(20);
-  await scene.wait(scene.call.end());
-  expect(scene.of("gap")).toMatchObject([{ cause: "unheard" }]);
-});
+describe.each([false, true])(
+  "noise beside a declined remark, with voiceActivity %s",
+  (voiceActivity) => {
+    const declines = (said: string) => said.includes("aside") && !said.includes("question");
+    async function declining(config?: RunConfig, more: Partial<Switches> = {}) {
+      const scene = await underway({ voiceActivity, declines, ...more }, config);
+      scene.world.simulator.teachNoise(music(6000));
+      return scene;
+    }
+
+    test.each(["swallowed", "half-open"])(
+      "does not cost a question that is then %s",
+      async (fault) => {
+        const scene = await declining();
+        const first = scene.model;
+        await scene.stream(Buffer.concat([music(600), silence(600)]));
+        await say(scene, "an aside", 1500);
+        if (fault === "swallowed") first.failNextTurn(fault);
+        else first.halfOpen();
+        await say(scene, "a question", 4000);
+        expect(scene.said("agent").at(-1)).toMatch(/a question$/);
+      },
+    );
+
+    test("does not have the same turn declined again and again", async () => {
+      const scene = await declining();
+      for (let remark = 0; remark < 6; remark++)
+        await scene.stream(Buffer.concat([music(6000), speak(`aside ${remark}`)]));
+      await scene.stream(music(6000));
+      const turns = scene.of("unanswered").map(({ turn }) => turn);
+      expect(turns.length).toBeGreaterThan(0);
+      expect(turns).toEqual([...new Set(turns)]);
+    });
+
+    test("causes at most one check in 30 s with hedging off", async () => {
+      const scene = await declining({ hedging: false });
+      for (let remark = 0; remark < 6; remark++) {
+        await scene.stream(Buffer.concat([music(600), silence(600)]));
+        await say(scene, `aside ${remark}`, 3000);
+      }
+      expect(scene.of("connected").filter(({ cause }) => cause === "check")).toHaveLength(1);
+    });
+
+    test("is no gap at a hang-up", async () => {
+      const scene = await declining({}, { replyDelayMs: 1500, declineFrames: "none" });
+      await scene.stream(Buffer.concat([music(1200), silence(1000)]));
+      await say(scene, "an aside", 900);
+      await scene.wait(scene.call.end());
+      expect([scene.said("user").at(-1), scene.of("gap")]).toEqual(["an aside", []]);
+    });
+  },
+);

@@ -136,12 +136,6 @@ export class Hedge {
     race.crossingUntil = now + ROUND_TRIP_MS;
   }
 
-  /** The first link is being left, so a second that has the input takes its place without an answer. */
-  promote(): void {
-    const { link } = this;
-    if (link && this.#race?.question.stands()) this.#win(this.#race, link);
-  }
-
   /** The first link has answered, or is gone. */
   stop(winner: "first" | "neither"): void {
     const race = this.#race;

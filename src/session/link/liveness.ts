@@ -86,9 +86,6 @@ interface EmptyTurn {
   missed: boolean;
 }
 
-/** `leave`: another link should take this one's place at once. */
-type Remedy = "hedge" | "leave" | "prompt" | "giveUp";
-
 /** What has become of the newest input. */
 interface Attempt {
   inputs: number;
@@ -108,6 +105,8 @@ export class Liveness {
   #readyAt = 0;
   #reactedAt = 0;
   #tickedAt = 0;
+  /** Noise beside a declined remark looks like missed speech, so such replacements are spaced out. */
+  #replacedForMissAt = -Infinity;
   #hurried = false;
   #declines = 0;
   /** Since the last answer: the links replaced for their silence, and the turns declined. */
@@ -184,7 +183,7 @@ export class Liveness {
   }
 
   /** Says what to do about a model that has been silent when it should not be. */
-  tick(situation: Situation, now: number): Remedy | undefined {
+  tick(situation: Situation, now: number): "hedge" | "prompt" | "giveUp" | undefined {
     const { model, playbackEndsAt, unanswered, utterances, wordsOwed, aliveAt } = situation;
     const elapsedMs = now - this.#tickedAt;
     this.#tickedAt = now;
@@ -196,12 +195,6 @@ export class Liveness {
     if (model === "blocked" || model === "answering") return (this.wait = undefined);
     if (wordsOwed && now - aliveAt >= STALL_MS) this.stalled = "silent";
 
-    // A model that has missed an utterance ends its next turn empty, and would answer a prompt without it.
-    if (this.#attempt.empty?.missed && !this.#secondLink) {
-      this.#secondLink = true;
-      this.stalled = "check";
-      return "leave";
-    }
     const inputs = utterances + unanswered.filter(({ text }) => text).length;
     if (inputs > this.#attempt.inputs) this.#attempt = { inputs };
     const suspects = this.#noise.suspects(sounds);
@@ -221,12 +214,20 @@ export class Liveness {
     const unusual = !situation.settling && suspects.some((sound) => this.#noise.standsOut(sound));
     const urgent = model !== "idle" || unusual;
     const late = urgent && wait.lateMs >= overdueMs - usualMs;
-    if (late || this.#failedTwice(wait) || this.#isEndless(wait, situation, now)) {
+    // A model that has missed an utterance would answer a prompt without it.
+    const missed = this.#attempt.empty?.missed === true;
+    if (late || missed || this.#failedTwice(wait) || this.#isEndless(wait, situation, now)) {
       wait.overdue ??= this.#overdue(model, sounds, now + STALL_MS - Math.min(quietMs, overdueMs));
     }
 
     if (this.#hurried && model === "idle" && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
     if (wait.overdue?.hedge === "due") return "hedge";
+    const unhedged = missed && wait.overdue?.hedge === "unknown" && !situation.midTurn;
+    if (unhedged && now - this.#replacedForMissAt >= GIVE_UP_MS) {
+      this.#replacedForMissAt = now;
+      this.stalled = "check";
+      return undefined;
+    }
     const hedging = wait.overdue?.hedge === "running";
     if (model !== "idle" && this.#needsPrompt(situation, quietMs, hedging, now)) {
       this.#attempt = { inputs, promptedAt: now };
@@ -283,7 +284,7 @@ export class Liveness {
     if (promptedAt !== undefined || (this.wait?.faults ?? 0) > 1) return false;
     if (!empty)
       return model === "asked" && utterances > 0 && this.#secondLink && quietMs >= STALL_MS / 2;
-    if (hedging && empty.continuing) return false;
+    if (hedging && (empty.missed || empty.continuing)) return false;
     // A caller who pauses to read out a number is not done.
     const pauseMs = model === "asked" ? END_OF_SPEECH_MS + ONSET_MS : ONSET_MS;
     return quietMs >= pauseMs && now - empty.at >= (empty.continuing ? REACTION_MS : ONSET_MS);

@@ -51,21 +51,13 @@ export function isMidSpeech({ listening }: TurnState): boolean {
 
 /** The caller has said something that has no words yet. */
 export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
-  const {
-    speaking,
-    untranscribed,
-    heardUntil,
-    replayed,
-    reported,
-    endSeq = Infinity,
-  } = state.listening;
+  const { speaking, untranscribed, heardUntil, replayed, endSeq = Infinity } = state.listening;
   const unheardSound = unansweredInput(state, input).some(
     ({ first, voicedMs, activeAt }) =>
       voicedMs >= WORD_MS && (activeAt > heardUntil || first > endSeq),
   );
   const unheardReplay = replayed === true && heardUntil === 0;
-  const skipped = reported.length > 0 && hasUnreportedPhrase(state, input);
-  return speaking || untranscribed.length > 0 || unheardSound || unheardReplay || skipped;
+  return speaking || untranscribed.length > 0 || unheardSound || unheardReplay;
 }
 
 /** The detector has found a phrase that none of the model's reports or transcripts accounts for. */
