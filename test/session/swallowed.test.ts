@@ -131,3 +131,17 @@ describe.each([false, true])(
     });
   },
 );
+
+test("speech that the caller has marked is never taken for an echo", async () => {
+  const realtimeInputConfig = { automaticActivityDetection: { disabled: true } };
+  const scene = await new Scene().start({ config: { realtimeInputConfig } });
+  scene.call.sendText("a question with an answer that takes a few seconds to say");
+  await scene.until(() => scene.audioBytes > 0);
+  await scene.pass(300);
+  scene.model.failNextTurn("swallowed");
+  scene.call.startActivity();
+  await scene.stream(speak("wait"));
+  scene.call.endActivity();
+  await scene.pass(12_000);
+  expect(scene.said("agent").at(-1)).toBe("Heard wait");
+});

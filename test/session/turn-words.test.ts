@@ -354,8 +354,11 @@ test("speech that an uninterruptible answer began after still counts as a sound"
   expect(machine.input.after().at(-1)!.voicedMs).toBeGreaterThanOrEqual(300);
 });
 
-test("a noise during a tool call does not give the result a turn of its own", () => {
-  const machine = new Machine(TYPED, says("a"), CALLS, speak("a plate"), tells("b"), GENERATED);
+test.each<[string, Happening[], string[]]>([
+  ["a noise just before a call", [speak("a plate"), says("a"), CALLS], ["1 agent: ab"]],
+  ["speech after a call", [says("a"), CALLS, SPEECH], ["1 agent: a", "2 agent: b"]],
+])("an answer that follows %s has the right turn", (_, happenings, answers) => {
+  const machine = new Machine(TYPED, happenings, tells("b"), GENERATED);
   machine.play([1000, COMPLETE, 2 * TRANSCRIPT_LAG_MS]);
-  expect(machine.journal.filter((line) => line.includes("agent"))).toEqual(["1 agent: ab"]);
+  expect(machine.journal.filter((line) => line.includes("agent"))).toEqual(answers);
 });

@@ -107,7 +107,7 @@ export function doubtBoundary(turn: Turn): void {
 
 /**
  * The model has ended its answer undisturbed. Speech would have cut it, so any sound during it was
- * noise or its own echo, and the turn covers that too.
+ * noise or its own echo, and the turn covers that too. What the caller marks as speech is neither.
  */
 export function coverEcho(
   { model }: TurnState,
@@ -116,7 +116,7 @@ export function coverEcho(
   now: number,
 ): TurnEffect[] {
   const undisturbed = turn.phase !== "interrupted" && turn.boundary === "known";
-  if (!model.listens || !model.interrupts || !undisturbed) return [];
+  if (!model.listens || !model.interrupts || input.manual || !undisturbed) return [];
   if (now - turn.answeredAt < ONSET_MS || hasPhraseBeforeEcho(turn, input, now)) return [];
 
   const noticedBy = now - ONSET_MS;

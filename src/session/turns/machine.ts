@@ -177,7 +177,7 @@ function output(
   let turn = runningTurn(state);
   // The model answers newer input, although it never ended the turn before.
   const resting = turn?.phase !== "answering" && turn?.phase !== "interrupted" && !event.blocked;
-  if (turn && resting && hasNewQuestion(state, event.prompted, input)) {
+  if (turn && resting && hasNewQuestion(state, turn, input)) {
     effects.push(...end(turn, now));
     turn = undefined;
   }

@@ -28,19 +28,18 @@ export function mayBeAsked(state: TurnState, input: InputView): boolean {
   return isAsked(state, input) || state.listening.untranscribed.length > 0;
 }
 
-/** The caller has finished saying or typing something. `prompted`: the model has a result to answer. */
-export function hasNewQuestion(state: TurnState, prompted: boolean, input: InputView): boolean {
+/** The caller has finished saying or typing something since the answer of `turn` began. */
+export function hasNewQuestion(state: TurnState, turn: Turn, input: InputView): boolean {
   const { listening, model } = state;
   // A link that takes the turns itself finishes each before the next.
   if (!model.listens) return false;
   const unfinished = isMidSpeech(state) ? 1 : 0;
-  // Speech would have cut a turn that waited for its result, so a sound in it was noise.
-  const soundCounts = hearsSilently(model) && !(prompted && model.interrupts);
+  // Speech that crossed the answer would have cut it, if the model allows that.
+  const from = Math.max(turn.through, model.interrupts ? input.sentBy(turn.answeredAt) : 0);
   return (
     listening.utterances.length + listening.untranscribed.length > unfinished ||
-    unansweredInput(state, input).some(
-      ({ text, voicedMs }) => text || (soundCounts && voicedMs >= WORD_MS),
-    )
+    unansweredInput(state, input).some(({ text }) => text) ||
+    (hearsSilently(model) && input.phrases(from).length > 0)
   );
 }
 

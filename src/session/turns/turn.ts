@@ -12,7 +12,14 @@ import { TRANSCRIPT_LAG_MS } from "../timing.ts";
 /** What the turn rules may ask of the held input. */
 export type InputView = Pick<
   ReplayBuffer,
-  "after" | "audibleAfter" | "openSound" | "phrases" | "quietPoint" | "sentBy" | "sounding"
+  | "after"
+  | "audibleAfter"
+  | "manual"
+  | "openSound"
+  | "phrases"
+  | "quietPoint"
+  | "sentBy"
+  | "sounding"
 >;
 
 /** What the caller has said in one turn, as far as the model has told us. */
