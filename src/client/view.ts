@@ -85,9 +85,11 @@ export class ViewState {
 
   snapshot(): CallView {
     const receipts = [...this.#receipts.values()];
-    const confirmations = receipts
+    const waiting = receipts
       .flatMap((receipt) => confirmationOf(receipt) ?? [])
       .filter(({ approvalId }) => this.facts.status !== "closed" && !this.answers.has(approvalId));
+    // A request that the model makes twice has one approval.
+    const confirmations = [...new Map(waiting.map((it) => [it.approvalId, it])).values()];
     return { ...this.facts, transcript: this.transcript.lines(), receipts, confirmations };
   }
 }

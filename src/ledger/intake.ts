@@ -101,7 +101,9 @@ export class Intake {
       !asksTheSame(action, input, { action: grant.tool, fingerprint: grant.fingerprint }) ||
       ledgerName(actionAddress(action, input, grant)) !== ledgerName(address)
     ) {
-      throw refusal("The grant was not given for these arguments.");
+      throw refusal(
+        "The grant was not given for these arguments. The action's schema must give the same input each time, and in both Workers.",
+      );
     }
     return { action, input, grant };
   }

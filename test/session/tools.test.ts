@@ -324,6 +324,21 @@ describe("an action", () => {
     },
   );
 
+  test("that is asked for twice needs one confirmation, and is then reported as done", async () => {
+    const { scene, sent } = refunding({ approval: "caller" });
+    await scene.start();
+    await scene.ask("call refund");
+    await scene.ask("please call refund");
+    const { confirmations } = scene.call.view;
+    expect(confirmations).toHaveLength(1);
+    scene.call.confirm(confirmations[0]!.approvalId, true);
+    await scene.until(() => sent.length === 1);
+    sent[0]!();
+    await scene.pass(2000);
+    const outcomes = textsIn(scene.model).filter((text) => text.includes('"status":"succeeded"'));
+    expect(outcomes.at(-1)).toContain("It is done.");
+  });
+
   test("that was just confirmed is not forgotten by a resumed model", async () => {
     const { scene } = refunding({ approval: "caller" });
     await scene.start();

@@ -179,7 +179,10 @@ export function earlierCall(call: Call, maxChars = Infinity): string {
 export function responseOf(call: Call): JsonObject {
   if (call.error) return failure(call.error);
   if (call.kind === "action") {
-    return receiptResponse(call.receipt ?? { action: call.name, status: "running" });
+    return receiptResponse(
+      call.receipt ?? { action: call.name, status: "running" },
+      call.startedAt,
+    );
   }
   if (call.status === "cancelled") {
     return failure({ code: "session_closed", message: "The call is ending." });
@@ -219,10 +222,16 @@ const MEANING: Record<ActionStatus, string> = {
 };
 
 /** What was done earlier may have been changed since, here or elsewhere, so it is never "done". */
-function noteOn({ status, replay, superseded, happenedAt, args }: Receipt): string {
+function noteOn(
+  { status, replay, superseded, happenedAt, args }: Receipt,
+  calledAt: number,
+): string {
   if (happenedAt === undefined || (status === "succeeded" && !replay)) {
     return replay ? `${MEANING[status]} That was earlier, and not again now.` : MEANING[status];
   }
+  // The call joined an earlier one for the same thing, which had yet to take effect.
+  if (status === "succeeded" && happenedAt > calledAt && !superseded)
+    return "It is done. It was asked for more than once, and was done only once.";
   const earlier = `earlier, at ${new Date(happenedAt).toISOString()}`;
   const erased = args ? "" : " Its details are no longer kept.";
   if (status === "conflict") {
@@ -233,9 +242,9 @@ function noteOn({ status, replay, superseded, happenedAt, args }: Receipt): stri
 }
 
 /** Models repeat calls whose results say little, so a receipt is spelled out. */
-function receiptResponse(receipt: Receipt): JsonObject {
+function receiptResponse(receipt: Receipt, calledAt: number): JsonObject {
   const { status, reference, result, reason, replay, approval, args } = receipt;
-  const note = noteOn(receipt);
+  const note = noteOn(receipt, calledAt);
   return {
     output: {
       status,
