@@ -119,3 +119,13 @@ test("speech that a slow model neither reports nor transcribes is a gap", async 
   await scene.pass(20_000);
   expect((await handBack()).lines).toEqual(["gap"]);
 });
+
+test("a model that replies at length to each check does not make gaps of noise", async () => {
+  const { scene, transcript } = await takeover();
+  scene.world.simulator.script = () => "I was told not to speak. ".repeat(6);
+  const knock = steadyNoise(200, -35);
+  scene.world.simulator.teachNoise(knock);
+  for (let count = 0; count < 4; count++) await scene.stream(Buffer.concat([knock, silence(2500)]));
+  await scene.stream(silence(20_000));
+  expect((await transcript()).lines).toEqual([]);
+});

@@ -65,8 +65,8 @@ export class TakeoverTranscriber implements LinkConsumer {
   #hearing: Hearing | undefined;
   /** The passage that a new link has been tried for. */
   #retried: Passage | undefined;
-  /** The turn that a prompt began has yet to end. It may outlast the passage that it was for. */
-  #prompted = false;
+  /** Prompts whose turn has yet to end. One may outlast the passage that it was for. */
+  #prompts = 0;
   #lastRole: Role = "user";
   #listens = true;
   #transcribes = false;
@@ -98,7 +98,7 @@ export class TakeoverTranscriber implements LinkConsumer {
 
   ready(link: ModelLink): number {
     this.#link = link;
-    this.#prompted = false;
+    this.#prompts = 0;
     this.#send();
     return this.#hearing?.framesSent ?? 0;
   }
@@ -113,8 +113,11 @@ export class TakeoverTranscriber implements LinkConsumer {
     const hearing = this.#hearing;
     const checking = hearing?.state === "checking";
     const replied = type === "turnComplete" && !event.interrupted;
-    const toPrompt = replied && this.#prompted;
-    if (replied || (type === "interrupted" && !checking)) this.#prompted = false;
+    const toPrompt = replied && this.#prompts > 0;
+    // A prompt cuts off the reply to the one before it, which says nothing about the sound.
+    const cutBySound = type === "interrupted" && this.#prompts <= 1;
+    if (replied || (cutBySound && !checking)) this.#prompts = 0;
+    else if (type === "interrupted" && !cutBySound) this.#prompts -= 1;
     if (!hearing) {
       if (type === "inputTranscript") this.#write(this.#lastRole, event.text, "speech");
       return;
@@ -130,7 +133,7 @@ export class TakeoverTranscriber implements LinkConsumer {
     } else if (type === "turnComplete" && !toPrompt) hearing.endedTurns += 1;
     else if (type === "activity" && event.speaking) hearing.announced += 1;
     const toSpeech = replied && !toPrompt && !checking;
-    hearing.noticed ||= type === "activity" || type === "interrupted" || toSpeech;
+    hearing.noticed ||= type === "activity" || cutBySound || toSpeech;
     if (checking ? type !== "handle" && type !== "goAway" : toSpeech) hearing.caughtUpAt = now;
   }
 
@@ -249,7 +252,7 @@ export class TakeoverTranscriber implements LinkConsumer {
   }
 
   #prompt(): void {
-    this.#prompted = true;
+    this.#prompts += 1;
     this.#link?.tell(this.#needs.instruction, true);
   }
 
