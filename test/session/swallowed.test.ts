@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
 import type { RunConfig } from "../../src/index.ts";
 import { silence, speak, type Switches } from "../../src/simulator/index.ts";
+import { steadyNoise } from "../../src/testing/signals.ts";
 import { music, Scene } from "./scene.ts";
 
 async function underway(switches: Partial<Switches>, config?: RunConfig) {
@@ -54,11 +55,14 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
     expect([words(scene), scene.of("gap")]).toEqual(["first one two", []]);
   });
 
-  test("an empty turn after speech that was all heard keeps the connection", async () => {
+  test("the pause holds a sound that the model ignores and the detector does not", async () => {
     const scene = await underway({ voiceActivity });
-    scene.model.emptyNextTurn();
-    await say(scene, "one", 4000);
-    expect([words(scene), scene.of("disconnected")]).toEqual(["first one", []]);
+    const roomTone = steadyNoise(700, -55);
+    scene.world.simulator.teachNoise(roomTone);
+    scene.model.failNextTurn("swallowed");
+    await scene.stream(Buffer.concat([speak("one"), roomTone]));
+    await say(scene, "two", 4000);
+    expect(words(scene)).toBe("first one two");
   });
 });
 

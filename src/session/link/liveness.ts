@@ -93,6 +93,11 @@ interface Attempt {
   promptedAt?: number;
 }
 
+/** How long the caller must be quiet after an empty turn. One who pauses in a number is not done. */
+function pauseMs(model: Situation["model"]): number {
+  return model === "asked" ? END_OF_SPEECH_MS + ONSET_MS : ONSET_MS;
+}
+
 export class Liveness {
   progressAt = 0;
   stalled: Stall | undefined;
@@ -214,8 +219,8 @@ export class Liveness {
     const unusual = !situation.settling && suspects.some((sound) => this.#noise.standsOut(sound));
     const urgent = model !== "idle" || unusual;
     const late = urgent && wait.lateMs >= overdueMs - usualMs;
-    // A model that has missed an utterance would answer a prompt without it.
-    const missed = this.#attempt.empty?.missed === true;
+    // A model that has missed an utterance would answer a prompt without it, so a hedge comes instead.
+    const missed = this.#attempt.empty?.missed === true && quietMs >= pauseMs(model);
     if (late || missed || this.#failedTwice(wait) || this.#isEndless(wait, situation, now)) {
       wait.overdue ??= this.#overdue(model, sounds, now + STALL_MS - Math.min(quietMs, overdueMs));
     }
@@ -285,9 +290,9 @@ export class Liveness {
     if (!empty)
       return model === "asked" && utterances > 0 && this.#secondLink && quietMs >= STALL_MS / 2;
     if (hedging && (empty.missed || empty.continuing)) return false;
-    // A caller who pauses to read out a number is not done.
-    const pauseMs = model === "asked" ? END_OF_SPEECH_MS + ONSET_MS : ONSET_MS;
-    return quietMs >= pauseMs && now - empty.at >= (empty.continuing ? REACTION_MS : ONSET_MS);
+    return (
+      quietMs >= pauseMs(model) && now - empty.at >= (empty.continuing ? REACTION_MS : ONSET_MS)
+    );
   }
 
   #conclude(wait: Wait, { model, utterances }: Situation, sounds: Segment[], now: number) {

@@ -109,7 +109,7 @@ export function step(
       if (!turn || turn.phase === "calling") {
         if (!event.failure) return [];
         listening.ignored ||= listening.untranscribed.length > 0 && !state.model.transcribes;
-        const missed = hasUnreportedPhrase(state, input);
+        const missed = event.failure === "empty" && hasUnreportedPhrase(state, input);
         return [{ type: "noAnswer", failure: event.failure, continuing: event.more, missed }];
       }
       if (event.more) {

@@ -59,14 +59,18 @@ export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
   return speaking || untranscribed.length > 0 || unheardSound || unheardReplay;
 }
 
-/** The detector has found a phrase that none of the model's reports or transcripts accounts for. */
+/**
+ * The detector has found a phrase outside the speech whose frames the model has reported. Counting
+ * transcripts would not do, since one phrase may hold two utterances.
+ */
 export function hasUnreportedPhrase(state: TurnState, input: InputView): boolean {
-  if (!state.model.listens) return false;
-  const { reported, utterances, untranscribed } = state.listening;
-  const phrases = input.phrases(coveredThrough(state)).filter(({ endedAt }) => endedAt);
-  // With no frame numbers to go by, they can only be counted.
-  if (reported.length === 0) return phrases.length > utterances.length + untranscribed.length;
-  return phrases.some(({ last }) => !reported.some((it) => it.from <= last && last <= it.through));
+  const { listening, model } = state;
+  if (!model.listens) return false;
+  const isReported = (seq: number) =>
+    listening.reported.some(({ from, through }) => from <= seq && seq <= through);
+  return input
+    .phrases(coveredThrough(state))
+    .some(({ first, last, endedAt }) => endedAt && !(isReported(first) && isReported(last)));
 }
 
 /** The model has shown that it heard more: it reported speech, or a sound cut its answer. */
