@@ -70,7 +70,7 @@ export function hasUnreportedPhrase(state: TurnState, input: InputView): boolean
     listening.reported.some(({ from, through }) => from <= seq && seq <= through);
   return input
     .phrases(coveredThrough(state))
-    .some(({ first, last, endedAt }) => endedAt && !(isReported(first) && isReported(last)));
+    .some(({ first, last, endedAt }) => !isReported(first) || (endedAt && !isReported(last)));
 }
 
 /** The model has shown that it heard more: it reported speech, or a sound cut its answer. */
