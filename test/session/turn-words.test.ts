@@ -242,6 +242,13 @@ describe("from a model that does not report speech, words", () => {
     expect(machine.input.committed).toBeGreaterThanOrEqual(spokenThrough);
   });
 
+  test("do not take the start of newer speech with them", () => {
+    const machine = new Machine(UNINTERRUPTED, speak("yes"), 300);
+    const spokenThrough = machine.input.received;
+    machine.play([speak("and"), heard("Yes."), speak("more"), says("a"), { type: "flush" }]);
+    expect(machine.input.committed).toBeLessThanOrEqual(spokenThrough);
+  });
+
   test("keep their audio until they have come, though noise ran on into the answer", () => {
     const machine = new Machine(TYPED, CALLS, speak("no"), CUT, speak("plates, cups and a tray"));
     machine.play([tells("a"), GENERATED, speak("more plates"), COMPLETE, 200, LINK_ENDS]);

@@ -36,11 +36,9 @@ export function boundaryOf(
   const startSeq = ongoingSpeech(state, prompted || typedSeq > 0, input, now);
   if (startSeq !== undefined) {
     const seenSeq = asked.findLast((it) => it.text && isSeen(state, it))?.last ?? 0;
-    const through = Math.max(
-      input.quietPoint(now, startSeq - 1),
-      seenSeq,
-      state.transcribedThrough,
-    );
+    // Nor is speech that has had its words, though newer speech may have begun just before they came.
+    const heardSeq = Math.min(state.transcribedThrough, input.sentBy(listening.wordsAt - ONSET_MS));
+    const through = Math.max(input.quietPoint(now, startSeq - 1), seenSeq, heardSeq);
     return { through, boundary: speaking ? "unknown" : "open", crossing };
   }
 
