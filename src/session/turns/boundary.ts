@@ -121,7 +121,8 @@ export function coverEcho(
   const typedSeq = input.after(turn.through).find(({ text }) => text)?.first ?? Infinity;
   turn.through = Math.max(turn.through, input.quietPoint(noticedBy, typedSeq - 1));
   // The rest of the last phrase is explained too, though its audio stays.
-  const echo = input.phrases(0).findLast(({ first }) => first <= input.sentBy(noticedBy));
+  const noticedSeq = input.sentBy(noticedBy);
+  const echo = input.phrases(0).findLast(({ first }) => first <= noticedSeq);
   return [{ type: "covered", through: Math.max(turn.through, echo?.last ?? 0) }];
 }
 
