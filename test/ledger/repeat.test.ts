@@ -128,6 +128,24 @@ describe("replace", () => {
     expect(b.backend.writes).toEqual(["address A", "address B", "address A"]);
   });
 
+  test("a declined value is not tried again unasked once the model has gone back on it", async () => {
+    const b = business(ADDRESS);
+    b.backend.faults = [undefined, "decline"];
+    const line = await b.dial();
+    await line.ask(A);
+    await line.ask(B);
+    await line.ask();
+    for (const repeated of [A, B]) {
+      b.world.session(line.id).crash();
+      await b.clock.advance(5000);
+      await b.clock.wait(
+        b.world.session(line.id).stub().addContext(command(repeated), true, "ops"),
+      );
+      await b.clock.advance(4000);
+    }
+    expect(b.backend.writes).toEqual(["address A"]);
+  });
+
   test.each([
     ["typing", "A", ["address A", "address B", "address A"]],
     ["speech", "A", ["address A", "address B", "address A"]],

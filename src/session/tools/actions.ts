@@ -171,15 +171,17 @@ export class Actions {
    */
   #olderCall(call: Call, ledger: string): Call | undefined {
     const { store, turns } = this.#needs;
-    const calls = store.calls
+    const all = store.calls
       .newest("action", RECENT_CALLS)
-      .filter(({ address, repeats }) => !repeats && address && ledgerName(address) === ledger);
+      .filter(({ address }) => address && ledgerName(address) === ledger);
+    const calls = all.filter(({ repeats }) => !repeats);
     const [newest] = calls;
     if (!newest || newest.connection === call.connection) return undefined;
     if (turns.askedAfter(newest)) return undefined;
     const older = calls.find((other) => purposeOf(other) === purposeOf(call));
-    // Nothing has followed it, so it may be tried again.
-    return older === newest && older.status === "failed" ? undefined : older;
+    // It may be tried again if nothing else has followed it, not even what passed for a repeat.
+    const isLast = older === newest && purposeOf(all[0]!) === purposeOf(call);
+    return isLast && older.status === "failed" ? undefined : older;
   }
 
   /** Calls for one object reach its Ledger in the model's order, and each sees the last one's outcome. */
