@@ -99,7 +99,7 @@ export class Watchdog {
     const { clock, turns, connection, playback } = this.#needs;
     const { listening, answered, model, aliveAt } = turns.state;
     // A link that finds the ends of speech itself reports on each, with words or without.
-    const reported = model.listens ? answered : [...answered, listening];
+    const questions = model.listens ? answered : [...answered, listening];
     return {
       model: this.#model,
       traits: connection.traits,
@@ -112,7 +112,7 @@ export class Watchdog {
         listening.cutAt !== undefined ||
         clock.now() - (answered.at(-1)?.endedAt ?? 0) < 2 * (REACTION_MS + TICK_MS),
       aliveAt,
-      wordsOwed: reported.some(({ untranscribed }) => untranscribed.length > 0),
+      wordsOwed: questions.some(({ untranscribed }) => untranscribed.length > 0),
     };
   }
 

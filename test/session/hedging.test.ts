@@ -1,11 +1,11 @@
 /** Answers that are late or never come, and the second link that races them. */
 import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
-import { type RunConfig, streamingTool, tool } from "../../src/index.ts";
+import { streamingTool, tool } from "../../src/index.ts";
 import { silence, speak, type Switches, type TurnFault } from "../../src/simulator/index.ts";
 import { mix, steadyNoise } from "../../src/testing/signals.ts";
-import type { WorldOptions } from "../../src/testing/world/world.ts";
 import { appOf, music, obedient, Order, Scene, textsIn } from "./scene.ts";
+import { underway } from "./underway.ts";
 
 const lines = (scene: Scene) => scene.of("utterance").map(({ turn, text }) => `${turn} ${text}`);
 const winners = (scene: Scene) => scene.of("hedge").map(({ winner }) => winner);
@@ -18,19 +18,6 @@ const FAULTS: TurnFault[] = [
   "swallowed",
   "no-audio",
 ];
-
-async function underway(
-  switches: Partial<Switches>,
-  more: Partial<WorldOptions> = {},
-  config?: RunConfig,
-) {
-  const scene = new Scene({ switches: { setupDelayMs: 300, ...switches }, ...more });
-  await scene.start({ config });
-  await scene.speak("first");
-  await scene.until(() => scene.said("agent").length === 1);
-  await scene.stream(silence(3000));
-  return scene;
-}
 
 /** Speaks, keeps the microphone open, and returns the time from the last word to the first sound. */
 async function replyMs(scene: Scene, words: string, waitMs = 12_000): Promise<number> {

@@ -5,14 +5,7 @@ import type { RunConfig } from "../../src/index.ts";
 import { silence, speak, type Switches } from "../../src/simulator/index.ts";
 import { steadyNoise } from "../../src/testing/signals.ts";
 import { music, Scene } from "./scene.ts";
-
-async function underway(switches: Partial<Switches>, config?: RunConfig) {
-  const scene = await new Scene({ switches: { setupDelayMs: 300, ...switches } }).start({ config });
-  await scene.speak("first");
-  await scene.until(() => scene.said("agent").length === 1);
-  await scene.stream(silence(3000));
-  return scene;
-}
+import { underway } from "./underway.ts";
 
 async function say(scene: Scene, words: string, pauseMs: number): Promise<void> {
   await scene.stream(speak(words));
@@ -24,7 +17,7 @@ const words = (scene: Scene) => scene.said("user").join(" ");
 describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
   describe.each([true, false])("and hedging %s", (hedging) => {
     test.each([600, 1200, 2600])("the caller goes on %i ms later", async (pauseMs) => {
-      const scene = await underway({ voiceActivity }, { hedging });
+      const scene = await underway({ voiceActivity }, {}, { hedging });
       scene.model.failNextTurn("swallowed");
       await say(scene, "one", pauseMs);
       await say(scene, "two", 4000);
@@ -34,7 +27,7 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
     });
 
     test("the caller goes on in writing", async () => {
-      const scene = await underway({ voiceActivity }, { hedging });
+      const scene = await underway({ voiceActivity }, {}, { hedging });
       scene.model.failNextTurn("swallowed");
       await say(scene, "one", 600);
       scene.call.sendText("two");
@@ -88,7 +81,7 @@ describe.each([false, true])(
   (voiceActivity) => {
     const declines = (said: string) => said.includes("aside") && !said.includes("question");
     async function declining(config?: RunConfig, more: Partial<Switches> = {}) {
-      const scene = await underway({ voiceActivity, declines, ...more }, config);
+      const scene = await underway({ voiceActivity, declines, ...more }, {}, config);
       scene.world.simulator.teachNoise(music(6000));
       return scene;
     }

@@ -115,21 +115,19 @@ export function coverEcho(
 ): TurnEffect[] {
   const undisturbed = turn.phase !== "interrupted" && turn.boundary === "known";
   if (!model.listens || !model.interrupts || input.manual || !undisturbed) return [];
-  if (now - turn.answeredAt < ONSET_MS || hasPhraseBeforeEcho(turn, input, now)) return [];
+  if (now - turn.answeredAt < ONSET_MS) return [];
+  const phrases = input.phrases(0);
+  // A phrase from before the agent's voice could come back may be speech that the model has missed.
+  const beforeEcho = input.sentBy((turn.voicedAt ?? now) + ROUND_TRIP_MS);
+  if (phrases.some(({ first }) => first > turn.through && first <= beforeEcho)) return [];
 
   const noticedBy = now - ONSET_MS;
   const typedSeq = input.after(turn.through).find(({ text }) => text)?.first ?? Infinity;
   turn.through = Math.max(turn.through, input.quietPoint(noticedBy, typedSeq - 1));
   // The rest of the last phrase is explained too, though its audio stays.
   const noticedSeq = input.sentBy(noticedBy);
-  const echo = input.phrases(0).findLast(({ first }) => first <= noticedSeq);
+  const echo = phrases.findLast(({ first }) => first <= noticedSeq);
   return [{ type: "covered", through: Math.max(turn.through, echo?.last ?? 0) }];
-}
-
-/** A phrase from before the agent's voice could come back may be speech that the model has missed. */
-function hasPhraseBeforeEcho({ through, voicedAt }: Turn, input: InputView, now: number): boolean {
-  const beforeEcho = input.sentBy((voicedAt ?? now) + ROUND_TRIP_MS);
-  return input.phrases(0).some(({ first }) => first > through && first <= beforeEcho);
 }
 
 /**
