@@ -268,7 +268,8 @@ function metadataFacets(metadata: Metadata = {}): string[] {
 
 function troublesOf(session: StoredSession): string[] {
   const troubles = {
-    gap: session.counters.gaps > 0,
+    // A session of an earlier release has only the counter.
+    gap: session.hadGap || session.counters.gaps > 0,
     error: session.hadError || session.closeReason === "error",
     unsettledAction: session.unsettledActions?.length,
   };
@@ -304,6 +305,7 @@ function recordOf({
   keptUntil: _keptUntil,
   endedUnheard: _endedUnheard,
   hadError: _hadError,
+  hadGap: _hadGap,
   handedBack: _handedBack,
   askedForAction: _askedForAction,
   unsettledActions: _unsettledActions,

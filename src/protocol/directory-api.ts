@@ -23,7 +23,7 @@ export interface SessionCounters extends Usage {
   recoveries: number;
   failedRecoveries: number;
   recoveryMs: number;
-  /** Times that speech was lost. */
+  /** Times that input was lost. A gap in the transcript alone is not among them. */
   gaps: number;
   /** Second links that raced an overdue answer, and those that answered first. */
   hedges: number;
@@ -74,6 +74,8 @@ export interface SessionSummary {
   endedUnheard?: boolean;
   /** Its journal has an error, a failed tool or an action whose code threw, or nobody took its transfer. */
   hadError?: boolean;
+  /** Its journal has a gap, of any cause. */
+  hadGap?: boolean;
   /** `number` tells one takeover from the next, and `by` is the operator who has the call. */
   takeover?: {
     number: number;

@@ -81,7 +81,7 @@ export const SessionQuery = PeriodQuery.extend({
     .union([Trouble, z.array(Trouble).max(3)], `Use ${Trouble.options.join(", ")}.`)
     .optional()
     .describe(
-      "Lost input; an error or a failed tool; an action with no outcome yet. Repeat it to ask for several.",
+      "A gap in the journal; an error or a failed tool; an action with no outcome yet. Repeat it to ask for several.",
     ),
   search: z.string().max(200).optional().describe("Words that its analysis must all have."),
   disposition: Name.optional().describe("As its analysis gives it."),

@@ -68,6 +68,7 @@ export interface SessionView extends Omit<
   | "erased"
   | "endedUnheard"
   | "hadError"
+  | "hadGap"
   | "handedBack"
   | "unjoined"
   | "turnUsd"

@@ -17,6 +17,7 @@ export function viewOf(
     keptUntil: _keptUntil,
     endedUnheard: _endedUnheard,
     hadError: _hadError,
+    hadGap: _hadGap,
     handedBack: _handedBack,
     askedForAction: _askedForAction,
     unjoined: _unjoined,

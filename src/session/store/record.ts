@@ -163,6 +163,7 @@ export interface SessionRecord {
   transfer?: TransferOutcome;
   handedBack?: SessionSummary["handedBack"];
   hadError?: boolean;
+  hadGap?: boolean;
   askedForAction?: boolean;
   closedAt?: number;
   report?: FinalReport;

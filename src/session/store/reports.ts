@@ -36,6 +36,7 @@ export function summaryOf({ origin, record }: StoredSession, now: number): Sessi
     askedForAction: record.askedForAction,
     endedUnheard: record.endedUnheard,
     hadError: record.hadError,
+    hadGap: record.hadGap,
     handedBack: record.handedBack,
     takeover: takeover && {
       number: takeover.number,
@@ -75,7 +76,7 @@ export function postReports(needs: Needs, now: number): void {
   const { reported, state, agent, userId, takeover, counters, lastEvent } = record;
   const closed = state === "closed" && [counters, record.afterCall?.analysis?.status];
   const joined = record.input.stream !== undefined;
-  const trouble = [record.hadError, counters.gaps > 0];
+  const trouble = [record.hadError, record.hadGap, counters.gaps > 0];
   const headline = JSON.stringify([
     state,
     agent,

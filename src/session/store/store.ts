@@ -163,6 +163,7 @@ export class Store {
     const events = this.#staged.splice(0).map((staged): SessionEvent => {
       record.lastEvent += 1;
       if (isError(staged)) record.hadError = true;
+      if (staged.type === "gap") record.hadGap = true;
       if (staged.type === "action.requested" && staged.name !== PLACE_CALL)
         record.askedForAction = true;
       if (staged.type === "takeover" && staged.status === "returned")
