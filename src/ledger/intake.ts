@@ -12,6 +12,7 @@ import {
 } from "../define/business-key.ts";
 import { parseInput } from "../define/input.ts";
 import { findAction, isBuiltIn } from "../define/names.ts";
+import { withoutStrays } from "../define/strays.ts";
 import type { App } from "../define/types.ts";
 import { toolFailure } from "../define/work.ts";
 import { withRequesters } from "../protocol/directory-api.ts";
@@ -108,8 +109,10 @@ export class Intake {
     return { action, input, grant };
   }
 
-  async #check(request: ActionRequest, job: Job): Promise<Checked> {
+  async #check(given: ActionRequest, job: Job): Promise<Checked> {
     const { clock, code, checks } = this.#needs;
+    // The stored arguments are both what an approver is shown and what is parsed after the approval.
+    const request = { ...given, args: await withoutStrays(job.action, given.args, job.input) };
     const failure = await code.authorize(job);
     if (failure) {
       const unconfirmed = `Nothing was done, since the user's right was not confirmed. ${failure.reason}`;

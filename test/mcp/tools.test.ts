@@ -212,7 +212,7 @@ describe("schemas as Pydantic and Zod write them", () => {
 
   const user = { type: "string" };
   it.each([{}, { additionalProperties: true }, { allOf: [{ properties: { user } }] }])(
-    "gives no callback what the model wrote for a supplied argument (%j)",
+    "gives no callback or approver what the model wrote for a supplied argument (%j)",
     async (more) => {
       const server = echoing({ properties: { order: { type: "string" }, user }, ...more });
       const inputs: unknown[] = [];
@@ -227,6 +227,7 @@ describe("schemas as Pydantic and Zod write them", () => {
         receipt: { result },
       });
       expect(inputs[0]).toEqual({ order: "1" });
+      expect((await scene.world.actions())[0]!.args).toEqual({ order: "1" });
       expect(await scene.run("echo", { order: "1", user: "bob" })).toMatchObject({
         receipt: { result, replay: true },
       });
