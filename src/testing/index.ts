@@ -25,6 +25,7 @@ export type { Backend } from "./evaluation/run.ts";
 export type { Scenario } from "./evaluation/scenario.ts";
 export { type ActionCheck, type ActionReport, checkAction } from "./kit/check-action.ts";
 export type { TestCall } from "./kit/test-call.ts";
+export type { TestOperator } from "./kit/test-operator.ts";
 export { type Fault, type TestWorld, testWorld, type TestWorldOptions } from "./kit/test-world.ts";
 export { atLevel, dcOffset, fromTelephone, mix, steadyNoise, toTelephone } from "./signals.ts";
 export * from "../local/stack.ts";

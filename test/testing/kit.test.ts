@@ -99,6 +99,42 @@ describe("a test world", () => {
     expect(writes).toEqual(["paid"]);
   });
 
+  it.each(["say", "speak"] as const)(
+    "lets an operator take over, %s, and hand back",
+    async (how) => {
+      using world = testWorld(app, { script: () => "How can I help?" });
+      const call = await world.call();
+      const operator = await world.takeOver(call);
+      expect(await call[how]("I want a refund")).toBe("");
+      await operator[how]("I have refunded it");
+      expect(await operator.handBack()).toBe("How can I help?");
+      expect(call.wordsOf("user")).toEqual(["I want a refund"]);
+      expect(call.wordsOf("operator")).toEqual(["I have refunded it"]);
+      expect(call.wordsOf("agent")).toEqual(["How can I help?"]);
+      expect(call.eventsOf("gap")).toEqual([]);
+      await expect(operator[how]("Hello?")).rejects.toThrow();
+    },
+  );
+
+  it("runs no tool that the script calls during a takeover", async () => {
+    const turns: string[] = [];
+    using world = testWorld(app, {
+      script: ({ text }) => (turns.push(text), { call: { name: "slow" } }),
+    });
+    const call = await world.call();
+    await world.takeOver(call);
+    await call.speak("slow");
+    expect(turns).toContain("slow");
+    expect([call.wordsOf("user"), call.eventsOf("tool")]).toEqual([["slow"], []]);
+  });
+
+  it("takes no operator once the call has ended", async () => {
+    using world = testWorld(app);
+    const call = await world.call();
+    await call.end();
+    await expect(world.takeOver(call)).rejects.toThrow(/ended/);
+  });
+
   it("names what it cannot do", async () => {
     using world = testWorld(app);
     const call = await world.call();

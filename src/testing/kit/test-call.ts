@@ -7,7 +7,7 @@ import { framesOf } from "../caller/frames.ts";
 import { FRAME_MS, TestCaller } from "../caller/test-caller.ts";
 import type { Time } from "../caller/time.ts";
 
-interface WorldTime extends Time {
+export interface WorldTime extends Time {
   finish<Result>(work: Promise<Result>): Promise<Result>;
   /** Until the call has nothing more to say for now. */
   quiet(call: TestCall): Promise<void>;

@@ -14,6 +14,7 @@ import { ONE_USER_POLICY } from "../../local/policy.ts";
 import { pacedApp } from "./paced-app.ts";
 import { PacedClock } from "./paced-clock.ts";
 import { TestCall } from "./test-call.ts";
+import { TestOperator } from "./test-operator.ts";
 
 const PATIENCE_MS = 10 * MINUTE_MS;
 const QUIET_MS = SECOND_MS;
@@ -89,6 +90,14 @@ export class TestWorld {
     const call = new TestCall(await this.finish(this.internals.connect(id)), this);
     await this.quiet(call);
     return call;
+  }
+
+  /** Joins the call as an operator, whether or not one was asked for. The agent falls silent. */
+  async takeOver(call: TestCall): Promise<TestOperator> {
+    const client = await this.finish(this.internals.connect(call.id, { operator: "operator" }));
+    const own = new TestCall(client, this);
+    await this.quiet(own);
+    return new TestOperator(own, call, this);
   }
 
   /** Strikes now, and every open call. `lose-response` waits for the next write by `ctx.fetch`. */
