@@ -1,7 +1,8 @@
 /** What a session does about its actions, and what it tells the model of them. */
+import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
 import { action } from "../../src/index.ts";
-import { speak } from "../../src/simulator/index.ts";
+import { cough, silence, speak } from "../../src/simulator/index.ts";
 import { appOf, Order, resultsIn, Scene, textsIn } from "./scene.ts";
 
 describe("an action", () => {
@@ -146,4 +147,27 @@ describe("an action", () => {
     await scene.ask("refund me");
     expect(scene.call.view.receipts).toEqual([]);
   });
+});
+
+test("a cough is no lost speech when the answer after it is to a result that has since changed", async () => {
+  const pay = action({
+    name: "pay",
+    description: "pay",
+    input: Order,
+    object: () => "1",
+    approval: "caller",
+    run: () => new Promise(() => {}),
+  });
+  const switches = { voiceActivity: true, coughMs: 300 };
+  const config = { realtimeInputConfig: { activityHandling: "NO_INTERRUPTION" } } as const;
+  const scene = await new Scene({ app: appOf({ tools: [pay], config }), switches }).start();
+  await scene.speak("hello");
+  await scene.until(() => scene.said("agent").length === 1);
+  scene.world.simulator.switches.replyDelayMs = 1500;
+  scene.call.sendText("call pay");
+  await scene.until(() => scene.call.view.confirmations.length > 0);
+  scene.call.confirm(scene.call.view.confirmations[0]!.approvalId, true);
+  scene.call.sendAudio(Buffer.concat([cough(), silence(1000)]));
+  await scene.pass(10_000);
+  expect(scene.of("gap")).toEqual([]);
 });

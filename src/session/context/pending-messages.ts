@@ -159,6 +159,9 @@ export class PendingMessages {
   }
 
   drop(topic: string): void {
+    // The model cannot be untold, and may be about to reply.
+    if (this.#unanswered.some((message) => message.topic === topic && this.#told.has(message)))
+      this.#offeredUntil = this.#clock.now() + REACTION_MS;
     this.#keep((message) => message.topic !== topic);
     this.#optional.delete(topic);
   }
