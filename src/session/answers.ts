@@ -27,7 +27,7 @@ interface Needs {
   pending: PendingMessages;
   checkpoints: Checkpoints;
   liveness: Liveness;
-  hedge: Pick<Hedge, "stop">;
+  hedge: Pick<Hedge, "stop" | "adopt">;
   connection: Pick<Connection, "link" | "model" | "setupRevision" | "traits" | "provedHealthy">;
   tools: ToolDispatcher;
   replies: Replies;
@@ -40,6 +40,11 @@ interface Needs {
   wordsCame(now: number): void;
   /** An answer has been committed. */
   answered(): void;
+}
+
+function isOutput(event: LinkEvent): boolean {
+  if (event.type === "outputTranscript") return !event.trailing;
+  return event.type === "audio" || event.type === "toolCalls";
 }
 
 export class Answers {
@@ -86,8 +91,11 @@ export class Answers {
 
   event(event: LinkEvent): void {
     const { store, clock, turns, tools, playback, checkpoints, connection } = this.#needs;
+    const { liveness, hedge } = this.#needs;
     const now = (turns.state.aliveAt = clock.now());
-    this.#needs.liveness.saw(event, now);
+    liveness.saw(event, now);
+    // An answer would leave out the missed speech, so a link that has heard it all gives the answer.
+    if (liveness.missed && isOutput(event) && (hedge.adopt() || liveness.replace(now))) return;
     switch (event.type) {
       case "audio": {
         const audioMs = durationMs(event.pcm.byteLength, OUTPUT_RATE);
@@ -207,7 +215,7 @@ export class Answers {
   }
 
   #apply(effect: TurnEffect): void {
-    const { clock, turns, pending, checkpoints, connection, playback } = this.#needs;
+    const { clock, turns, pending, checkpoints, connection, playback, liveness } = this.#needs;
     switch (effect.type) {
       case "caption":
         return this.#needs.signal(effect);
@@ -217,7 +225,7 @@ export class Answers {
         checkpoints.contextChanged(clock.now());
         return playback.finish();
       case "ended":
-        this.#needs.liveness.turnEnded();
+        liveness.turnEnded();
         this.#needs.signal({ type: "answered", turn: effect.turn.number });
         if (effect.turn.cut !== "interrupted") checkpoints.turnEnded(clock.now());
         if (connection.link && (effect.turn.audioMs > 0 || effect.turn.answer))
@@ -228,7 +236,8 @@ export class Answers {
         return playback.stop(effect.turn?.number ?? turns.state.listening.number - 1);
       case "noAnswer":
         if (this.#needs.replies.anyBlocking) return;
-        return this.#needs.liveness.emptyTurn(effect, clock.now());
+        liveness.missed ||= effect.failure === "empty" && turns.hasUnreportedPhrase;
+        return liveness.emptyTurn(effect.failure, effect.continuing, clock.now());
       case "journalQuestion":
         if (!("endedAt" in effect.turn)) pending.answerOwed(effect.turn.number);
         return;
@@ -239,7 +248,7 @@ export class Answers {
         // A model that cancels its own call has answered nothing yet.
         if (cut === "interrupted" && !answer && audioMs === 0) pending.answerOwed(next);
         else pending.answeredThrough(number);
-        this.#needs.liveness.turnCommitted();
+        liveness.turnCommitted();
         return this.#needs.answered();
       }
       case "speechLost":

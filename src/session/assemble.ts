@@ -265,6 +265,7 @@ export function assemble(environment: Environment, stored: StoredSession) {
     clock,
     agent,
     instruction: prompts.TRANSCRIBE_ONLY,
+    habitsOf: (model) => turns.habitsOf(model),
     nextTurn: takeTurnNumber,
     charge: chargeAside,
   });

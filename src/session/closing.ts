@@ -19,8 +19,11 @@ import { GOODBYE_MS, LAST_WORDS_MS } from "./timing.ts";
 import type { Actions } from "./tools/actions.ts";
 import { reportedTasks } from "./tools/final-report.ts";
 
+/** Each crash starts the wait again, and typed messages are not journaled until it has ended. */
+const MAX_LAST_WORDS_WAITS = 3;
+
 interface Needs {
-  store: StoreSlice<"hungUp" | "farewell" | "closing" | "closedAt" | "report">;
+  store: StoreSlice<"hungUp" | "lastWordsWaits" | "farewell" | "closing" | "closedAt" | "report">;
   dispatch: Dispatch;
   agent: AgentSettings;
   link: LinkControl;
@@ -53,17 +56,22 @@ export class Closing {
 
   /** Nothing is started for a caller who has hung up. */
   checkToolCall(): void {
-    if (this.#lastWordsBy !== undefined)
+    if (this.#needs.store.record.hungUp)
       throw new HoldlineError("session_closed", "The call is ending.");
   }
 
   hangUp(): void {
     const { store, dispatch } = this.#needs;
+    const { record } = store;
     this.#needs.listener().hungUp();
-    this.#lastWordsBy ??= dispatch.clock.now() + LAST_WORDS_MS;
-    store.record.hungUp = true;
+    record.hungUp = true;
+    if (this.#lastWordsBy === undefined) {
+      record.lastWordsWaits = (record.lastWordsWaits ?? 0) + 1;
+      const waitMs = record.lastWordsWaits > MAX_LAST_WORDS_WAITS ? 0 : LAST_WORDS_MS;
+      this.#lastWordsBy = dispatch.clock.now() + waitMs;
+    }
     // A caller sends all that it holds before it says so.
-    delete store.record.input.unconfirmed;
+    delete record.input.unconfirmed;
     store.flush();
   }
 

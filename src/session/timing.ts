@@ -71,7 +71,7 @@ export const MODEL_UPDATE_MS = SECOND_MS;
 /** A usual reply takes about this long, and a longer silence sounds like a dead line. */
 export const CUE_MS = 2 * SECOND_MS;
 /** Time for a transcript to come, and then for a new link to hear the same sound. */
-export const LAST_WORDS_MS = 6 * SECOND_MS;
+export const LAST_WORDS_MS = 8 * SECOND_MS;
 /** Long enough for a reload, or for a new session's caller to connect. */
 export const LINGER_MS = 10 * SECOND_MS;
 /** A tool or an answer may keep a call without a caller awake for this long. */

@@ -105,6 +105,7 @@ export class Watchdog {
       traits: connection.traits,
       playbackEndsAt: playback.endsAt,
       speaking: model.reportsActivity ? listening.speaking : undefined,
+      showsSpeech: !!(model.reportsActivity || model.transcribes),
       unanswered: turns.unanswered,
       utterances: listening.utterances.length + listening.untranscribed.length,
       midTurn: turns.running !== undefined,
@@ -179,7 +180,7 @@ export class Watchdog {
           pending.follow(forked);
           return conversation.join(link, briefedAt);
         },
-        lost: (finding) => (overdue.hedge = finding),
+        lost: (finding) => liveness.hedgeLost(overdue, finding),
       },
       now,
     );

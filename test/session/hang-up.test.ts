@@ -78,10 +78,10 @@ test("a call does not park while it waits for the last words", async () => {
   expect(await scene.recorded("gap")).toHaveLength(1);
 });
 
-test("a sentence that a vanished caller never finished is not taken for noise", async () => {
+test.each([0, 200])("a vanished caller's unfinished sentence is no noise (%i ms)", async (ms) => {
   const scene = await new Scene().start();
   const words = Array<Uint8Array[]>(10).fill([speak("and then"), silence(300)]);
-  await scene.stream(Buffer.concat([...words.flat(), speak("cancel my")]));
+  await scene.stream(Buffer.concat([...words.flat(), speak("cancel my"), silence(ms)]));
   scene.world.callerSockets.get(scene.id)!.stall();
   scene.call.leave();
   await scene.pass(10 * MINUTE_MS);
@@ -97,6 +97,47 @@ test("a hang-up is remembered across a crash", async () => {
   scene.crash();
   await scene.pass(10 * MINUTE_MS);
   expect((await scene.wait(scene.api.inspect())).report).toMatchObject({ reason: "caller" });
+});
+
+describe("after a hang-up and a crash", () => {
+  const run = vi.fn(() => "shipped");
+  async function hangingUp() {
+    const app = appOf({ tools: [tool({ name: "get", description: "get", input: Order, run })] });
+    const scene = await new Scene({ app, switches: { inputTranscripts: "missing" } }).start();
+    await scene.stream(speak("call get"));
+    scene.call.sendText("typed");
+    scene.call.end().catch(() => {});
+    await scene.pass(50);
+    return scene;
+  }
+
+  test("a new page gets no new call, and no tool runs", async () => {
+    const scene = await hangingUp();
+    scene.call.leave();
+    scene.crash();
+    await scene.connect();
+    scene.call.sendText("call get");
+    await scene.pass(20_000);
+    expect((await scene.wait(scene.api.inspect())).report).toMatchObject({ reason: "caller" });
+    expect(run).not.toHaveBeenCalled();
+  });
+
+  test("more crashes do not cost a typed message", async () => {
+    const scene = await hangingUp();
+    for (let crashes = 0; crashes < 60; crashes++) {
+      scene.crash();
+      await scene.pass(1500);
+    }
+    expect((await scene.recorded("utterance"))[0]).toMatchObject({ text: "typed" });
+  });
+});
+
+test("last words are no noise just because a model that shows nothing is slow to answer", async () => {
+  const switches = { inputTranscripts: "missing", replyDelayMs: 3000 } as const;
+  const scene = await new Scene({ switches }).start();
+  await scene.stream(speak("cancel my order"));
+  await hangUp(scene);
+  expect(scene.of("gap")).toHaveLength(1);
 });
 
 test("a caller who leaves after a restart and a whole answer has lost nothing", async () => {

@@ -1,4 +1,5 @@
 /** Calls with an open microphone, in steady noise or with a soft voice. */
+import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
 import { silence, speak, type Switches } from "../../src/simulator/index.ts";
 import { framesOf } from "../../src/testing/caller/frames.ts";
@@ -88,6 +89,22 @@ test("handles that come very often put no commit off", async () => {
   const speech = Buffer.concat([silence(3000), atLevel(speak("one"), -26), silence(6000)]);
   await scene.stream(mix(speech, FAN), scene.call, 20);
   expect(lines(scene)).toEqual(["1 one", "1 Heard one"]);
+});
+
+test("over SSE, noise is transcribed once, on one link", async () => {
+  const scene = await new Scene().start({ config: { streamingMode: "sse" } });
+  const noise = Buffer.concat([music(9000), steadyNoise(2000, -60)]);
+  scene.world.simulator.teachNoise(noise);
+  for (let count = 0; count < 6; count++) await scene.stream(noise);
+  scene.crash();
+  await scene.until(() => scene.of("connected").length > 1);
+  await scene.speak("hello");
+  await scene.until(() => scene.said("agent").length > 0);
+  const journal = await scene.journal();
+  const tokens = journal.reduce((sum, it) => sum + (it.type === "usage" ? it.usage.audioIn : 0), 0);
+  expect(causes(scene)).toEqual(["start", "restart"]);
+  // A second of audio is 32 tokens at most.
+  expect(tokens).toBeLessThan(80 * 32);
 });
 
 describe("in a street", () => {

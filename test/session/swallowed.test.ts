@@ -26,6 +26,17 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
       expect([scene.of("gap"), scene.of("error")]).toEqual([[], []]);
     });
 
+    test.each([100, 900, 1600])("the caller says more, %i ms after the empty turn", async (ms) => {
+      const scene = await underway({ voiceActivity }, {}, { hedging });
+      scene.model.failNextTurn("swallowed");
+      await say(scene, "one", 600);
+      await say(scene, "two", 700 + ms);
+      await say(scene, "three", 6000);
+      expect(words(scene)).toBe("first one two three");
+      expect(scene.said("agent").slice(1).join(" ")).toMatch(/one.*two.*three$/);
+      expect([scene.of("gap"), scene.of("error")]).toEqual([[], []]);
+    });
+
     test("the caller goes on in writing", async () => {
       const scene = await underway({ voiceActivity }, {}, { hedging });
       scene.model.failNextTurn("swallowed");
@@ -37,6 +48,20 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
         "Heard one two",
       ]);
     });
+  });
+
+  test("a hedge that is still thinking replaces a link that answers without the speech", async () => {
+    const scene = await underway({ voiceActivity });
+    scene.model.failNextTurn("swallowed");
+    await say(scene, "one", 600);
+    await say(scene, "two", 900);
+    const { switches } = scene.world.simulator;
+    switches.replyDelayMs = 1500;
+    await scene.stream(silence(1300));
+    expect(scene.models).toHaveLength(2);
+    scene.call.sendText("three");
+    await scene.stream(silence(6000));
+    expect([words(scene), scene.models.length]).toEqual(["first one two three", 2]);
   });
 
   test("the caller goes on, and hangs up", async () => {
@@ -57,6 +82,18 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
     await say(scene, "two", 4000);
     expect(words(scene)).toBe("first one two");
   });
+});
+
+test("a hedge that answers only when it is prompted is not suspected in its turn", async () => {
+  const scene = await underway({});
+  scene.model.halfOpen();
+  await scene.stream(speak("hello"));
+  await scene.until(() => scene.models.length === 2);
+  scene.world.simulator.switches.replyDelayMs = 500;
+  await scene.until(() => scene.model.heard.length > 0);
+  scene.model.emptyNextTurn();
+  await scene.pass(10_000);
+  expect(scene.of("connected").map(({ cause }) => cause)).toEqual(["start", "hedge"]);
 });
 
 test("a pause in speech that the model reported is no sign of a swallowed utterance", async () => {
@@ -97,6 +134,18 @@ describe.each([false, true])(
         else first.halfOpen();
         await say(scene, "a question", 4000);
         expect(scene.said("agent").at(-1)).toMatch(/a question$/);
+      },
+    );
+
+    test.each([1500, 1900, 2300, 4000])(
+      "costs a question %i ms later no more than the hedge",
+      async (pauseMs) => {
+        const scene = await declining();
+        await scene.stream(Buffer.concat([music(600), silence(600)]));
+        await say(scene, "an aside", pauseMs);
+        await say(scene, "a question", 4000);
+        expect(scene.said("agent").slice(1)).toEqual([expect.stringMatching(/a question$/)]);
+        expect(scene.models.length).toBeLessThanOrEqual(2);
       },
     );
 

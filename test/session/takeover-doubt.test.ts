@@ -129,3 +129,16 @@ test("a model that replies at length to each check does not make gaps of noise",
   await scene.stream(silence(20_000));
   expect((await transcript()).lines).toEqual([]);
 });
+
+test("what a takeover shows of the model spares the agent's turns a gap for noise", async () => {
+  const { scene, operator, handBack } = await takeover({ voiceActivity: true });
+  await scene.speak("hello", operator);
+  await scene.stream(silence(2000), operator);
+  await handBack();
+  await scene.pass(5000);
+  const knock = steadyNoise(200, -30);
+  scene.world.simulator.teachNoise(knock);
+  await scene.stream(Buffer.concat([knock, silence(500)]));
+  await scene.ask("typed");
+  expect(scene.of("gap")).toEqual([]);
+});

@@ -59,12 +59,12 @@ describe("the phase", () => {
     [
       "an empty turn",
       [{ ...COMPLETE, failure: "empty" }],
-      [{ type: "noAnswer", failure: "empty", continuing: false, missed: false }],
+      [{ type: "noAnswer", failure: "empty", continuing: false }],
     ],
     [
       "an empty turn with more to come",
       [{ ...PROMISES_MORE, failure: "empty" }],
-      [{ type: "noAnswer", failure: "empty", continuing: true, missed: false }],
+      [{ type: "noAnswer", failure: "empty", continuing: true }],
     ],
     ["a turn that ends at a call", [CALLS, COMPLETE], []],
     ["an interruption before any output", [CUT], []],

@@ -23,7 +23,7 @@ export class Machine {
   /** What it has had journaled, a line for each part of a turn. */
   readonly journal: string[] = [];
   readonly input = new ReplayBuffer(0, {});
-  readonly #state = initialState(1);
+  readonly state = initialState(1);
   #now = 1_000_000;
 
   constructor(...happenings: Happening[]) {
@@ -31,7 +31,7 @@ export class Machine {
   }
 
   get phase(): string {
-    return runningTurn(this.#state)?.phase ?? "listening";
+    return runningTurn(this.state)?.phase ?? "listening";
   }
 
   /** Each fragment of the caller's words, after the number of the turn that it went to. */
@@ -46,7 +46,7 @@ export class Machine {
     if (Array.isArray(happening)) for (const one of happening) this.play(one);
     else if (typeof happening === "number") this.#stream(silence(happening));
     else if (happening instanceof Uint8Array) this.#stream(happening);
-    else if ("known" in happening) Object.assign(this.#state.model, happening.known);
+    else if ("known" in happening) Object.assign(this.state.model, happening.known);
     else if ("typed" in happening)
       this.input.add({ type: "text", text: happening.typed, seq }, this.#now);
     else if ("streamEnds" in happening) this.input.add({ type: "audioStreamEnd", seq }, this.#now);
@@ -66,8 +66,8 @@ export class Machine {
     const ours = ["tick", "prompted", "workBegan", "handoff", "linkEnded", "flush"].includes(
       event.type,
     );
-    if (!ours) this.#state.aliveAt = this.#now;
-    for (const effect of step(this.#state, event, this.#now, this.input)) this.#apply(effect);
+    if (!ours) this.state.aliveAt = this.#now;
+    for (const effect of step(this.state, event, this.#now, this.input)) this.#apply(effect);
   }
 
   #apply(effect: TurnEffect): void {

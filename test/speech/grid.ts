@@ -6,7 +6,7 @@ import { seededRandom } from "../../src/testing/virtual-clock.ts";
 import { FRAME_MS, type Room } from "./microphone.ts";
 import { type Channel, CHANNELS, REDIAL_MS, RoomCall } from "./room-call.ts";
 import type { Utterance } from "./samples.ts";
-import { PLEASE_REPEAT, type Verdict } from "./verdict.ts";
+import { PLEASE_REPEAT, TO_SILENCE, type Verdict } from "./verdict.ts";
 
 export const MOMENTS = ["before", "middle", "after"] as const;
 export type Moment = (typeof MOMENTS)[number];
@@ -187,10 +187,11 @@ export async function runNoiseAlone(channel: Channel, room: Room): Promise<Noise
   const exchange = channel === "phone" ? "" : "hello Got 1.";
   const checks = {
     "the journal is not the one typed exchange":
-      lines.filter((text) => text !== PLEASE_REPEAT).join(" ") !== exchange,
-    reconnected: steady && reconnects > 0,
+      lines.filter((text) => text !== TO_SILENCE).join(" ") !== exchange,
+    reconnected: reconnects > 0,
     "a gap": steady && eventsOf(journal, "gap").length > 0,
-    "asked to repeat": steady && askedToRepeat > 0,
+    "an error": eventsOf(journal, "error").length > 0,
+    "asked to repeat": askedToRepeat > 0,
     "did not stay parked": steady && channel !== "phone" && (!call.parked || woken > 0),
   };
   const problems = Object.entries(checks).flatMap(([problem, found]) => (found ? problem : []));

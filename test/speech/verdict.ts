@@ -4,6 +4,7 @@ import type { Script } from "../../src/simulator/index.ts";
 import { callerWords, eventsOf, times } from "../../src/testing/evidence.ts";
 
 export const PLEASE_REPEAT = "Please repeat.";
+export const TO_SILENCE = "Are you there?";
 const DAMAGE = "\uFFFD";
 
 export interface Verdict {
@@ -32,6 +33,7 @@ export class NumberingModel {
       said.push(`Got ${this.#replies.push({ question: text, context: callerWords(context) })}.`);
     else if (unintelligible) said.push("Pardon?");
     if (notes.some((note) => note.includes("repeat"))) said.push(PLEASE_REPEAT);
+    if (notes.some((note) => /The caller has \w+ silent/.test(note))) said.push(TO_SILENCE);
     return said.join(" ") || undefined;
   };
 

@@ -14,6 +14,7 @@ import type {
 } from "../../protocol/model.ts";
 import type { Clock } from "../../protocol/ports.ts";
 import type { AgentSettings, LinkConsumer, Stall } from "../ports.ts";
+import type { Habits } from "../store/record.ts";
 import type { StoreSlice } from "../store/store.ts";
 import { ONSET_MS, REACTION_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
 import { END, isVoiced, type Passage, PassageCutter, type Role } from "./passages.ts";
@@ -25,6 +26,7 @@ interface Needs {
   clock: Clock;
   agent: AgentSettings;
   instruction: string;
+  habitsOf(model: string): Habits;
   /** Ends the turn that words have been written to. */
   nextTurn(): void;
   charge(usage: Usage): void;
@@ -69,7 +71,7 @@ export class TakeoverTranscriber implements LinkConsumer {
   #prompts = 0;
   #lastRole: Role = "user";
   #listens = true;
-  #transcribes = false;
+  #habits: Habits = {};
   #turnHasWords = false;
 
   constructor(needs: Needs) {
@@ -91,6 +93,7 @@ export class TakeoverTranscriber implements LinkConsumer {
 
   setup(model: string, traits: ModelTraits): LinkSetup {
     this.#listens = traits.listens;
+    this.#habits = this.#needs.habitsOf(model);
     const { agent, instruction } = this.#needs;
     const { realtimeInputConfig: _, ...options } = agent.config.options;
     return { model, instruction, tools: [], options, start: { history: [] } };
@@ -110,6 +113,7 @@ export class TakeoverTranscriber implements LinkConsumer {
   event(event: LinkEvent): void {
     if (event.type === "usage") return this.#needs.charge(event.usage);
     const { type } = event;
+    if (type === "activity") this.#habits.reportsActivity = true;
     const hearing = this.#hearing;
     const checking = hearing?.state === "checking";
     const replied = type === "turnComplete" && !event.interrupted;
@@ -129,7 +133,7 @@ export class TakeoverTranscriber implements LinkConsumer {
       hearing.words = { firstAt: now, late, ...hearing.words, lastAt: now };
       if (late) hearing.endedTurns -= 1;
       hearing.announced -= 1;
-      this.#transcribes ||= event.text !== "";
+      if (event.text) this.#habits.transcribes = true;
     } else if (type === "turnComplete" && !toPrompt) hearing.endedTurns += 1;
     else if (type === "activity" && event.speaking) hearing.announced += 1;
     const toSpeech = replied && !toPrompt && !checking;
@@ -237,8 +241,7 @@ export class TakeoverTranscriber implements LinkConsumer {
   /** The link works, and has said all that it will about the passage. */
   #conclude(passage: Passage, { words, noticed, endedAt }: Hearing): void {
     if (words) return this.#settle(passage, passage.cutOff && words.lastAt >= endedAt);
-    const transcribes = this.#transcribes || this.#needs.store.record.habits?.transcribes;
-    if (noticed && !transcribes) return this.#settle(passage, true);
+    if (noticed && !this.#habits.transcribes) return this.#settle(passage, true);
     if (passage.ignored || !isVoiced(passage)) return this.#settle(passage, false);
     // A working link can miss speech too, so it takes two to show that a sound has no words.
     passage.ignored = true;

@@ -10,7 +10,7 @@ import { FRAME_OVERHEAD_BYTES, LIMITS } from "../../protocol/limits.ts";
 import { hasManualActivity, type ModelOptions } from "../../protocol/model-options.ts";
 import type { NumberedInput } from "../../protocol/model.ts";
 import type { SessionRecord } from "../store/record.ts";
-import { END_OF_SPEECH_MS, ONSET_MS, REACTION_MS } from "../timing.ts";
+import { END_OF_SPEECH_MS, ONSET_MS, PHRASE_PAUSE_MS, REACTION_MS } from "../timing.ts";
 import { type Frame, type Phrase, phrasesIn } from "./phrases.ts";
 import { type Segment, Segmenter } from "./segmenter.ts";
 
@@ -90,10 +90,11 @@ export class ReplayBuffer {
     return this.#frames.findLast(({ at }) => at <= time)?.input.seq ?? 0;
   }
 
-  /** The audio stopped `forMs` ago in the middle of a sound, so more of it may be on its way. */
+  /** The audio stopped `forMs` ago in the middle of a phrase, so more of it may be on its way. */
   isCutShort(now: number, forMs = ONSET_MS): boolean {
     const last = this.#frames.at(-1);
-    return last?.input.type === "audio" && last.level !== "silent" && now - last.at >= forMs;
+    if (last?.input.type !== "audio" || now - last.at < forMs) return false;
+    return last.level !== "silent" || this.#detector.quietMs < PHRASE_PAUSE_MS;
   }
 
   /** Writes into the record what a restart needs to know. */

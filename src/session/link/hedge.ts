@@ -144,6 +144,15 @@ export class Hedge {
     this.#end(race, winner);
   }
 
+  /** Lets the second link win before it has answered. False if there is none that could. */
+  adopt(): boolean {
+    const { link } = this;
+    const race = this.#race;
+    if (!link || !race?.question.stands()) return false;
+    this.#win(race, link);
+    return true;
+  }
+
   #dial(race: Race): void {
     if (this.#race !== race) return;
     const { dispatch } = this.#needs;
@@ -178,7 +187,9 @@ export class Hedge {
       event = { ...event, calls };
     }
     // Handles are judged by when they arrive, so one that is played back later is useless.
-    if (event.type !== "handle") race.events.push(event);
+    // An empty turn is dealt with here.
+    const empty = event.type === "turnComplete" && event.failure === "empty";
+    if (event.type !== "handle" && !empty) race.events.push(event);
     if (event.type === "interrupted") race.events = race.events.filter((it) => !isAnswer(it));
     if (this.#winIfAnswered(race, link, now)) return;
 
@@ -189,8 +200,8 @@ export class Hedge {
       if (!question.owed) race.endsAt = now + STALL_MS;
     }
     if (event.type !== "turnComplete" || !event.failure || !(race.heardAt || question.owed)) return;
-    if (race.prompted) return this.#lose(event.failure === "empty" ? "heard" : "unknown");
-    if (question.callerIsQuiet()) this.#prompt(race, link, event.failure !== "empty");
+    if (race.prompted) return this.#lose(empty ? "heard" : "unknown");
+    if (question.callerIsQuiet()) this.#prompt(race, link, !empty);
   }
 
   #prompt(race: Race, link: ModelLink, faulty: boolean): void {

@@ -47,6 +47,8 @@ export interface Situation {
   playbackEndsAt: number;
   /** The model's word on whether the caller is speaking, if it gives one. */
   speaking: boolean | undefined;
+  /** It is known to show speech before it answers, by a report or by a transcript. */
+  showsSpeech: boolean;
   /** The sounds and messages that no answer has covered. */
   unanswered: Segment[];
   /** How many utterances the model has reported among them. */
@@ -74,22 +76,20 @@ export interface Wait {
   faults: number;
   /** How long this call's model may take. */
   overdueMs: number;
-  overdue?: { deadline: number; sounds: Segment[]; hedge: "due" | "running" | Finding };
+  overdue?: Overdue;
 }
 
-/** A turn that the model has ended without an answer. */
-interface EmptyTurn {
-  failure: TurnFailure;
-  /** It may go on by itself. */
-  continuing: boolean;
-  /** It has not reported all that sounded like speech. */
-  missed: boolean;
+interface Overdue {
+  deadline: number;
+  sounds: Segment[];
+  hedge: "due" | "running" | Finding;
 }
 
 /** What has become of the newest input. */
 interface Attempt {
   inputs: number;
-  empty?: EmptyTurn & { at: number };
+  /** The model has ended its turn without an answer. It may go on by itself if `continuing`. */
+  empty?: { at: number; continuing: boolean };
   promptedAt?: number;
 }
 
@@ -103,6 +103,8 @@ export class Liveness {
   stalled: Stall | undefined;
   wait: Wait | undefined;
   mayDecline = true;
+  /** This link may have missed speech, and no second link has shown that it has not. */
+  missed = false;
   readonly #input: Input;
   readonly #noise: Noise;
   readonly #replyTimes = new ReplyTimes();
@@ -145,6 +147,7 @@ export class Liveness {
     this.#readyAt = now;
     this.stalled = undefined;
     this.#declines = 0;
+    this.missed = false;
     this.turnEnded();
     this.expectProgress(now);
   }
@@ -174,9 +177,23 @@ export class Liveness {
     if (this.wait && !overdue) this.wait.startedAt = now;
   }
 
-  emptyTurn(turn: EmptyTurn, now: number): void {
-    this.#attempt.empty = { ...turn, at: now };
-    if (this.wait && turn.failure !== "empty") this.wait.faults += 1;
+  emptyTurn(failure: TurnFailure, continuing: boolean, now: number): void {
+    this.#attempt.empty = { at: now, continuing };
+    if (this.wait && failure !== "empty") this.wait.faults += 1;
+  }
+
+  hedgeLost(overdue: Overdue, finding: Finding): void {
+    overdue.hedge = finding;
+    this.missed &&= finding === "unknown";
+  }
+
+  /** Has a link that may have missed speech replaced. False if the last one was too recently. */
+  replace(now: number): boolean {
+    if (now - this.#replacedForMissAt >= GIVE_UP_MS) {
+      this.#replacedForMissAt = now;
+      this.stalled = "check";
+    }
+    return (this.missed = this.stalled !== undefined);
   }
 
   turnEnded(): void {
@@ -204,6 +221,7 @@ export class Liveness {
     if (inputs > this.#attempt.inputs) this.#attempt = { inputs };
     const suspects = this.#noise.suspects(sounds);
     if (model === "idle" && suspects.length === 0) {
+      this.missed = false;
       // What the last link left unanswered has turned out to be nothing.
       if (now - this.#readyAt >= STALL_MS) this.#secondLink = false;
       return (this.wait = undefined);
@@ -220,7 +238,7 @@ export class Liveness {
     const urgent = model !== "idle" || unusual;
     const late = urgent && wait.lateMs >= overdueMs - usualMs;
     // A model that has missed an utterance would answer a prompt without it, so a hedge comes instead.
-    const missed = this.#attempt.empty?.missed === true && quietMs >= pauseMs(model);
+    const missed = this.missed && !!this.#attempt.empty && quietMs >= pauseMs(model);
     if (late || missed || this.#failedTwice(wait) || this.#isEndless(wait, situation, now)) {
       wait.overdue ??= this.#overdue(model, sounds, now + STALL_MS - Math.min(quietMs, overdueMs));
     }
@@ -228,11 +246,7 @@ export class Liveness {
     if (this.#hurried && model === "idle" && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
     if (wait.overdue?.hedge === "due") return "hedge";
     const unhedged = missed && wait.overdue?.hedge === "unknown" && !situation.midTurn;
-    if (unhedged && now - this.#replacedForMissAt >= GIVE_UP_MS) {
-      this.#replacedForMissAt = now;
-      this.stalled = "check";
-      return undefined;
-    }
+    if (unhedged && this.replace(now)) return undefined;
     const hedging = wait.overdue?.hedge === "running";
     if (model !== "idle" && this.#needsPrompt(situation, quietMs, hedging, now)) {
       this.#attempt = { inputs, promptedAt: now };
@@ -242,8 +256,10 @@ export class Liveness {
     return hedging ? undefined : this.#conclude(wait, situation, sounds, now);
   }
 
-  #sounds({ model, unanswered, traits, utterances, aliveAt }: Situation, now: number): Segment[] {
-    const patienceMs = this.#hurried ? TRANSCRIPT_LAG_MS : STALL_MS;
+  #sounds(situation: Situation, now: number): Segment[] {
+    const { model, unanswered, traits, utterances, aliveAt, showsSpeech } = situation;
+    const reactionMs = showsSpeech ? TRANSCRIPT_LAG_MS : END_OF_SPEECH_MS + REACTION_MS;
+    const patienceMs = this.#hurried ? reactionMs : STALL_MS;
     const ignoredBy = now - this.#readyAt >= patienceMs ? now - patienceMs : 0;
     const all = unanswered.filter(({ text }) => !text);
     // A link that finds the ends of speech itself reports on each in turn, however late.
@@ -278,7 +294,7 @@ export class Liveness {
     return faults > 1 || (empty !== undefined && promptedAt !== undefined);
   }
 
-  #overdue(model: Situation["model"], sounds: Segment[], deadline: number): Wait["overdue"] {
+  #overdue(model: Situation["model"], sounds: Segment[], deadline: number): Overdue {
     // End the open sound, since only a sound that has ended can be dismissed as noise.
     if (model === "idle") this.#input.endSound(this.#tickedAt);
     return { deadline, sounds, hedge: this.#secondLink || this.#hurried ? "unknown" : "due" };
@@ -289,7 +305,7 @@ export class Liveness {
     if (promptedAt !== undefined || (this.wait?.faults ?? 0) > 1) return false;
     if (!empty)
       return model === "asked" && utterances > 0 && this.#secondLink && quietMs >= STALL_MS / 2;
-    if (hedging && (empty.missed || empty.continuing)) return false;
+    if (hedging && (this.missed || empty.continuing)) return false;
     return (
       quietMs >= pauseMs(model) && now - empty.at >= (empty.continuing ? REACTION_MS : ONSET_MS)
     );
@@ -342,7 +358,7 @@ export class Liveness {
 
   #giveUp(now: number): "giveUp" {
     this.#declinedTurns += 1;
-    this.#secondLink = false;
+    this.#secondLink = this.missed = false;
     this.expectProgress(now);
     return "giveUp";
   }

@@ -65,6 +65,16 @@ export interface AfterCallState {
   onClosed?: Delivery;
 }
 
+/** What a model has been seen to do. */
+export interface Habits {
+  /** It says when speech starts and ends. */
+  reportsActivity?: boolean;
+  /** True from its first transcript on. A cough has none either, so false is only a guess. */
+  transcribes?: boolean;
+  /** Whether its transcripts come with their speech, or trail it. */
+  transcripts?: "early" | "late";
+}
+
 /**
  * A session's small, mutable state: one row, written by every commit. Each part may assign only
  * the top-level fields that its `StoreSlice` names.
@@ -115,18 +125,15 @@ export interface SessionRecord {
     /** The last caller has said that it left with all of its input sent. */
     complete?: boolean;
   };
-  /** What this model has been seen to do, so that a restart need not find out again. */
-  habits?: {
-    model: string;
-    reportsActivity?: boolean;
-    transcribes?: boolean;
-    transcripts?: "early" | "late";
-  };
+  /** Stored so that a restart need not find them out again. */
+  habits?: Habits & { model: string };
   lease: { epoch: number; expiresAt?: number; meteredDials?: boolean };
   /** When the session closes if no caller has come. Absent while one is connected. */
   abandonAt?: number;
   /** The caller ended the call. After a crash, they still get the time to resend their last words. */
   hungUp?: boolean;
+  /** How often that time has been given. */
+  lastWordsWaits?: number;
   /** Present if the session placed its call. */
   outbound?: "dialling" | OutboundStatus;
   restarts: { count: number; lastAt: number };

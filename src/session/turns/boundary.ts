@@ -81,8 +81,9 @@ function crossingOf(
   asked: Segment[],
   now: number,
 ): Crossing | undefined {
-  // With no other cause, the first input is what the model is answering.
-  const unseen = asked.slice(prompted ? 0 : 1).filter((it) => it.text && !isSeen(state, it));
+  // The model has what it is answering, and whatever was sent together with that.
+  const causeAt = prompted ? state.promptedAt : (asked[0]?.activeAt ?? 0);
+  const unseen = asked.filter((it) => it.text && it.activeAt > causeAt && !isSeen(state, it));
   const sentAt = unseen.at(-1)?.activeAt ?? 0;
   const first = unseen.find(({ activeAt }) => sentAt - activeAt < ROUND_TRIP_MS);
   const cutDueAt = sentAt + ONSET_MS;
@@ -98,9 +99,11 @@ export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): 
   if (turn.boundary !== "unknown") turn.boundary = "known";
 }
 
-/** The caller has spoken or typed during the answer. */
-export function doubtBoundary(turn: Turn): void {
-  if (turn.boundary !== "known") turn.boundary = "unknown";
+/** The caller has spoken or typed during the answer, from the frame `startSeq` if the model says. */
+export function doubtBoundary(turn: Turn, startSeq = Infinity): void {
+  if (turn.boundary === "known") return;
+  turn.boundary = "unknown";
+  turn.through = Math.min(turn.through, startSeq - 1);
 }
 
 /**

@@ -37,11 +37,8 @@ export type TurnEffect =
   /** The input up to here belongs to a turn. */
   | { type: "covered"; through: number }
   | { type: "stopPlayback"; turn: Turn | undefined }
-  /**
-   * The model has ended its turn without an answer. It may go on by itself if `continuing`.
-   * `missed`: it has not reported all that sounded like speech.
-   */
-  | { type: "noAnswer"; failure: TurnFailure; continuing: boolean; missed: boolean }
+  /** The model has ended its turn without an answer. It may go on by itself if `continuing`. */
+  | { type: "noAnswer"; failure: TurnFailure; continuing: boolean }
   | { type: "journalQuestion"; turn: Question; through: number; gap?: "untranscribed" | "boundary" }
   | { type: "journalAnswer" | "journalCut"; turn: Turn }
   | { type: "journalLateWords"; turn: number; role: "user" | "agent"; text: string }

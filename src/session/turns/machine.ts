@@ -23,7 +23,7 @@ import {
 import { canCommit } from "./commit-rule.ts";
 import { commitReady, commitThrough, dropUncommitted } from "./commit.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
-import { hasNewQuestion, hasUnreportedPhrase } from "./speech.ts";
+import { hasNewQuestion } from "./speech.ts";
 import {
   coveredThrough,
   hasUtterance,
@@ -68,7 +68,7 @@ export function step(
         if (state.model.listens) delete listening.endSeq;
         listening.startSeq = event.seq;
         forgetWordless(state, now);
-        if (turn) doubtBoundary(turn);
+        if (turn) doubtBoundary(turn, event.seq);
       } else {
         listening.endSeq = event.seq;
         if (event.seq)
@@ -109,8 +109,7 @@ export function step(
       if (!turn || turn.phase === "calling") {
         if (!event.failure) return [];
         listening.ignored ||= listening.untranscribed.length > 0 && !state.model.transcribes;
-        const missed = event.failure === "empty" && hasUnreportedPhrase(state, input);
-        return [{ type: "noAnswer", failure: event.failure, continuing: event.more, missed }];
+        return [{ type: "noAnswer", failure: event.failure, continuing: event.more }];
       }
       if (event.more) {
         turn.phase = "paused";
@@ -120,8 +119,8 @@ export function step(
       return [...coverEcho(state, turn, input, now), ...end(turn, now)];
     }
     case "giveUp": {
-      // It covers only what the link is known to have heard.
-      const last = turn ?? begin(state, false, input, state.aliveAt);
+      // It covers only what the link is known to have heard, and has no answer for speech to explain.
+      const last = turn ?? begin(state, true, input, state.aliveAt);
       if (!turn) delete last.replyMs;
       else if (turn.answer) turn.cut = "truncated";
       return [{ type: "covered", through: last.through }, ...end(last, now)];

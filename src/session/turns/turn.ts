@@ -7,6 +7,7 @@
  * Fields that end in `At` or `Until` are times. `through` and `Seq` mark input frame numbers.
  */
 import type { ReplayBuffer } from "../input/replay-buffer.ts";
+import type { Habits } from "../store/record.ts";
 import { TRANSCRIPT_LAG_MS } from "../timing.ts";
 
 /** What the turn rules may ask of the held input. */
@@ -108,17 +109,11 @@ export interface Turn extends Question {
 }
 
 /** What is known of the model: from its set-up, and from what it has done so far. */
-export interface ModelHabits {
+export interface ModelHabits extends Habits {
   /** It listens to all audio, so its silence about a sound means something. */
   listens: boolean;
   /** Speech cuts its answers. */
   interrupts: boolean;
-  /** It says when speech starts and ends. */
-  reportsActivity?: boolean;
-  /** True from its first transcript on. A cough has none either, so false is only a guess. */
-  transcribes?: boolean;
-  /** Whether its transcripts come with their speech, or trail it. */
-  transcripts?: "early" | "late";
 }
 
 export interface TurnState {

@@ -3,13 +3,20 @@ import type { GapCause, Signal } from "../../protocol/events.ts";
 import type { Clock } from "../../protocol/ports.ts";
 import type { ReplayBuffer } from "../input/replay-buffer.ts";
 import type { Call } from "../store/call-log.ts";
+import type { Habits } from "../store/record.ts";
 import type { StoreSlice } from "../store/store.ts";
 import { SENTENCE_MS, SLOW_CHARACTER_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
 import { wordsAreIn } from "./commit-rule.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
 import { type FalseInterruption, takeFalseInterruption } from "./false-interruption.ts";
 import { step } from "./machine.ts";
-import { hasUnheardSpeech, hasUnreportedPhrase, isAsked, mayBeAsked } from "./speech.ts";
+import {
+  hasUnheardSpeech,
+  hasUnreportedPhrase,
+  isAsked,
+  mayBeAsked,
+  noiseThrough,
+} from "./speech.ts";
 import {
   coveredThrough,
   hasUtterance,
@@ -127,23 +134,24 @@ export class Turns {
     ];
   }
 
-  useModel(model: string, setup: Pick<ModelHabits, "listens" | "interrupts">): void {
+  /** What is known of this model. Whatever is added to it is stored with the next commit. */
+  habitsOf(model: string): Habits {
     const { record } = this.#store;
-    const known = record.habits?.model === model ? record.habits : { model };
-    // One object, so that what the machine learns is stored with the next commit.
-    const habits = { ...known, ...setup };
-    record.habits = habits;
-    this.state.model = habits;
+    return (record.habits = record.habits?.model === model ? record.habits : { model });
   }
 
-  /** A model that reports speech, and was alive after some audio without reporting any, heard none. */
+  useModel(model: string, setup: Pick<ModelHabits, "listens" | "interrupts">): void {
+    this.state.model = Object.assign(this.habitsOf(model), setup);
+  }
+
   releaseNoise(): void {
-    const { model, answered, aliveAt } = this.state;
-    if (!model.listens || !model.reportsActivity || answered.length > 0) return;
-    if (mayBeAsked(this.state, this.#input) || aliveAt === this.#releasedAt) return;
+    const { aliveAt } = this.state;
+    if (aliveAt === this.#releasedAt) return;
+    const through = noiseThrough(this.state, this.#input);
+    if (through === undefined) return;
     this.#releasedAt = aliveAt;
-    const beforeSound = (this.unanswered[0]?.first ?? Infinity) - 1;
-    this.#input.release(this.#input.quietPoint(aliveAt - TRANSCRIPT_LAG_MS, beforeSound));
+    this.#input.discountThrough(through);
+    this.#input.release(through);
   }
 
   takeFalseInterruption(now: number): FalseInterruption | undefined {

@@ -129,8 +129,7 @@ function matchNewWords(state: TurnState, input: InputView, now: number): boolean
     state.transcribedThrough = Math.max(state.transcribedThrough, input.sentBy(now - ONSET_MS));
   // They may still be the last turn's, and then a replay needs that turn's audio.
   if (latest && !listening.midUtterance && mayGetWords(latest.answeredAt, now))
-    latest.wordsInDoubt ||=
-      latest.untranscribedPhrases.length > 0 || (!phrase && hearsSilently(model));
+    latest.wordsInDoubt ||= latest.untranscribedPhrases.length > 0 || hearsSilently(model);
 
   const late = model.reportsActivity
     ? awaited && !listening.speaking
@@ -234,11 +233,12 @@ export function awaitWords(
 ): number[] {
   const { utterances, untranscribed } = state.listening;
   const phrases = wordlessPhrases(state, input, now).filter(({ first }) => first <= through);
-  if (untranscribed.length > 0) {
+  const mayBeSpeech = phrases.length > 0 && hearsSilently(state.model);
+  if (!invited && (untranscribed.length > 0 || mayBeSpeech)) {
     // With no phrase of its own, it answers the one that crossed the last answer.
-    if (phrases.length === 0 && !invited) state.answered.at(-1)?.untranscribedPhrases.pop();
+    if (phrases.length === 0) state.answered.at(-1)?.untranscribedPhrases.pop();
     // Only speech explains this answer, so its words have from now on to come.
-    if (!invited && utterances.length === 0) untranscribed.splice(-1, 1, now);
+    if (utterances.length === 0) untranscribed.splice(-1, 1, now);
   }
   return phrases.map(({ endedAt = now }) => endedAt);
 }

@@ -1,0 +1,55 @@
+/** Where a turn's input ends, when input and answer pass each other on the network. */
+import { expect, test } from "vitest";
+import { TRANSCRIPT_LAG_MS } from "../../src/session/timing.ts";
+import { hasUnreportedPhrase } from "../../src/session/turns/speech.ts";
+import { silence, speak } from "../../src/simulator/index.ts";
+import {
+  answer,
+  CALLS,
+  CUT,
+  heard,
+  INFERRED_END,
+  LINK_ENDS,
+  Machine,
+  says,
+  SPEECH,
+  tells,
+  TYPED,
+} from "./turn-rig.ts";
+
+test("messages that were sent together are one question, though the model cuts its answer", () => {
+  const machine = new Machine({ typed: "one" }, { typed: "two" }, says("a"), CUT);
+  machine.play([tells("b"), { type: "flush" }]);
+  expect(machine.journal[0]).toBe("1 caller: one two");
+});
+
+test("speech that the model reports after its answer began is not that turn's", () => {
+  const machine = new Machine();
+  const burst = [speak("resent all at once"), silence(1000)];
+  for (const [index, pcm] of burst.entries())
+    machine.input.add({ type: "audio", pcm, seq: index + 1 }, 1);
+  machine.play([500, tells("a"), { type: "activity", speaking: true, seq: 1 }, CUT]);
+  machine.play({ type: "flush" });
+  expect(machine.input.audibleAfter(0)).toBe(true);
+});
+
+test("speech whose late words are stuck in a dead link is heard again", () => {
+  const machine = new Machine(TYPED, CALLS, speak("wait"), CUT, SPEECH, CALLS);
+  machine.play([{ type: "workBegan" }, 2 * TRANSCRIPT_LAG_MS, LINK_ENDS]);
+  expect(machine.journal).not.toContain("2 caller: (untranscribed)");
+  expect(machine.input.audibleAfter(0)).toBe(true);
+});
+
+test("late words that a noise may explain keep the audio of the turn before", () => {
+  const machine = new Machine(SPEECH, heard("one"), INFERRED_END, answer("a"));
+  machine.play([speak("a plate"), heard("two"), 2 * TRANSCRIPT_LAG_MS, LINK_ENDS]);
+  expect(machine.input.committed).toBe(0);
+});
+
+test("a phrase that joins two reported utterances may hold a missed one between them", () => {
+  const machine = new Machine(speak("one, then two, and then three"), 1000);
+  const last = machine.input.phrases(0)[0]!.last;
+  for (const [index, seq] of [1, 3, last - 2, last].entries())
+    machine.play({ type: "activity", speaking: index % 2 === 0, seq });
+  expect(hasUnreportedPhrase(machine.state, machine.input)).toBe(true);
+});
