@@ -53,3 +53,14 @@ test("a phrase that joins two reported utterances may hold a missed one between 
     machine.play({ type: "activity", speaking: index % 2 === 0, seq });
   expect(hasUnreportedPhrase(machine.state, machine.input)).toBe(true);
 });
+
+test("a noise beside a message does not take the words of the call's first speech", () => {
+  const machine = new Machine({ typed: "hi" }, speak("a plate"), 300, answer("a"));
+  expect(machine.play([SPEECH, heard("one.")]).words).toEqual(["2 one."]);
+});
+
+test("words that an answer lacked show a late model, though the caller is speaking again", () => {
+  const machine = new Machine(SPEECH, INFERRED_END, CALLS, speak("and"), heard("one."), CUT);
+  machine.play([SPEECH, tells("b"), speak("more"), CUT, heard("two.")]);
+  expect(machine.words).toEqual(["1 one.", "2 two."]);
+});

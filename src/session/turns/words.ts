@@ -25,11 +25,10 @@ import {
 
 /** The lookbehind starts a search only where a clause does, which keeps the time linear. */
 const UNFINISHED_CLAUSE = /(?<!\P{Terminal_Punctuation})\P{Terminal_Punctuation}*$/u;
-const FINISHED = /\p{Terminal_Punctuation}\s*$/u;
 
 /** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
 export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
-  const late = lateOwner(state, fragment, input, now);
+  const late = lateOwner(state, input, now);
   state.model.transcribes = true;
   const turn = late ?? state.listening;
   const continues = late
@@ -53,23 +52,16 @@ export function addNoWords({ answered, listening }: TurnState): void {
 }
 
 /** The answered turn that words which come now belong to, if any. */
-function lateOwner(
-  state: TurnState,
-  fragment: string,
-  input: InputView,
-  now: number,
-): Turn | undefined {
+function lateOwner(state: TurnState, input: InputView, now: number): Turn | undefined {
   const { answered, listening, model } = state;
   if (listening.utterances.length > 0) return undefined;
   const mayBeNew = mayBeNewWords(state, input, now);
   // From a model whose words come with their speech, these are not an earlier utterance's.
   if (mayBeNew && model.transcripts === "early") return undefined;
   const newest = answered.findLastIndex(({ utterances }) => utterances.length > 0);
-  // Words that break off while the caller speaks show a model that transcribes as it listens.
-  const transcribes = model.transcribes || (input.sounding && !FINISHED.test(fragment));
   const waiting = answered.slice(Math.max(0, newest)).find((turn) => {
     // New speech outweighs the detector's guess about an answer that has another cause.
-    const explained = hadEarlyWords(turn) || (turn.invited && transcribes);
+    const explained = hadEarlyWords(turn) || turn.invited;
     const complete = mayBeNew && model.transcripts !== "late" && explained;
     const ends = [...turn.untranscribed, ...(complete ? [] : turn.untranscribedPhrases)];
     return ends.some((endedAt) => mayGetWords(endedAt, now));
@@ -103,8 +95,9 @@ function matchLateWords(state: TurnState, turn: Turn, input: InputView, now: num
   if (latest && resumed) latest.wordsInDoubt = true;
 
   const late = awaited || (!hasWords && trailsPhrase(phraseEndedAt, now));
-  // Words that come during speech may be that speech's, so they show nothing about the model.
-  const speaking = model.reportsActivity ? listening.speaking : input.sounding;
+  // Words that come during speech may be that speech's, unless an answer has no cause without them.
+  const needed = awaited && !hasWords && !turn.invited;
+  const speaking = model.reportsActivity ? listening.speaking : input.sounding && !needed;
   if (late && !speaking) model.transcripts = "late";
   return hasWords && !awaited;
 }
