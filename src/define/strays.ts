@@ -34,9 +34,13 @@ function trimmed({ properties, items = {} }: Shape, given: unknown, parsed: unkn
   if (!isObject(given) || !(properties || isObject(parsed))) return given;
   const listed = new Map(Object.entries(properties ?? {}));
   const passed = new Map(Object.entries(isObject(parsed) ? parsed : {}));
+  // With no list of fields, one that seems to be dropped may have been renamed.
+  if (!properties && [...passed.keys()].some((name) => !Object.hasOwn(given, name))) return given;
+  const isPassed = (name: string, part: unknown) =>
+    passed.has(name) && (!properties || isDeepStrictEqual(part, passed.get(name)));
   return Object.fromEntries(
     Object.entries(given)
-      .filter(([name]) => listed.has(name) || passed.has(name))
+      .filter(([name, part]) => listed.has(name) || isPassed(name, part))
       .map(([name, part]) => [name, trimmed(listed.get(name) ?? {}, part, passed.get(name))]),
   );
 }

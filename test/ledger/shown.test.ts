@@ -102,3 +102,32 @@ test("an approved action can be undone after a deploy changes a default that it 
   await b.resolve(asked!, "compensate");
   expect(b.backend.writes).toEqual(["refund 5", "undo refund 5"]);
 });
+
+test("a made-up field is not shown just because a transform adds one of that name", async () => {
+  const ran: unknown[] = [];
+  const input = Input.transform((it) => ({ ...it, currency: "USD" }));
+  const b = business({ name: "refund", input, approval: "caller", run: (it) => ran.push(it) });
+  const line = await b.dial();
+  await line.ask(call("refund", 5, { currency: "JPY" }));
+  const shown = line.client.view.confirmations[0]!.args;
+  await line.confirm();
+  expect(ran).toEqual([{ id: "B1", value: 5, currency: "USD" }]);
+  expect(shown).toEqual({ id: "B1", value: 5 });
+});
+
+test("undo survives a changed default that was spelled out in a nullable object", async () => {
+  const input = (unit: string) =>
+    Input.extend({
+      to: z.object({ iban: z.string(), unit: z.string().default(unit) }).nullable(),
+    }).transform(({ to, ...rest }) => ({
+      ...rest,
+      to: to && { iban: to.iban, currency: to.unit },
+    }));
+  const b = business({ name: "refund", input: input("USD") });
+  const [done] = await (
+    await b.dial()
+  ).ask(call("refund", 5, { to: { iban: "DE1", unit: "USD" } }));
+  b.deploy([{ name: "refund", input: input("EUR") }]);
+  await b.resolve(done!, "compensate");
+  expect(b.backend.writes).toEqual(["refund 5", "undo refund 5"]);
+});
