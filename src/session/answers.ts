@@ -44,7 +44,7 @@ interface Needs {
 
 function isOutput(event: LinkEvent): boolean {
   if (event.type === "outputTranscript") return !event.trailing;
-  return event.type === "audio" || event.type === "toolCalls";
+  return event.type === "audio" || event.type === "toolCalls" || event.type === "code";
 }
 
 export class Answers {
@@ -94,8 +94,8 @@ export class Answers {
     const { liveness, hedge } = this.#needs;
     const now = (turns.state.aliveAt = clock.now());
     liveness.saw(event, now);
-    // An answer would leave out the missed speech, so a link that has heard it all gives the answer.
-    if (liveness.missed && isOutput(event) && (hedge.adopt() || liveness.replace(now))) return;
+    // This link's answer would leave out the speech that it missed, and the hedge has heard it all.
+    if (liveness.missed && isOutput(event) && hedge.adopt()) return;
     switch (event.type) {
       case "audio": {
         const audioMs = durationMs(event.pcm.byteLength, OUTPUT_RATE);
@@ -236,7 +236,6 @@ export class Answers {
         return playback.stop(effect.turn?.number ?? turns.state.listening.number - 1);
       case "noAnswer":
         if (this.#needs.replies.anyBlocking) return;
-        liveness.missed ||= effect.failure === "empty" && turns.hasUnreportedPhrase;
         return liveness.emptyTurn(effect.failure, effect.continuing, clock.now());
       case "journalQuestion":
         if (!("endedAt" in effect.turn)) pending.answerOwed(effect.turn.number);

@@ -224,7 +224,7 @@ export class Conversation implements LinkConsumer {
     const stopped = !input.manual && input.isCutShort(clock.now(), 2 * STALL_MS);
     if (stopped && store.record.abandonAt === undefined) this.endSpeech();
     this.#needs.answers.commit();
-    turns.releaseNoise();
+    turns.releaseNoise(clock.now());
 
     if (turns.running || replies.anyBlocking || !this.#callerAtRest) return;
     // A greeting waits for somebody to greet.

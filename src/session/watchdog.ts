@@ -96,7 +96,7 @@ export class Watchdog {
   }
 
   get #situation(): Situation {
-    const { clock, turns, connection, playback } = this.#needs;
+    const { clock, turns, connection, playback, liveness } = this.#needs;
     const { listening, answered, model, aliveAt } = turns.state;
     // A link that finds the ends of speech itself reports on each, with words or without.
     const questions = model.listens ? answered : [...answered, listening];
@@ -108,6 +108,7 @@ export class Watchdog {
       showsSpeech: !!(model.reportsActivity || model.transcribes),
       unanswered: turns.unanswered,
       utterances: listening.utterances.length + listening.untranscribed.length,
+      unreported: liveness.missed && turns.hasUnreportedPhrase,
       midTurn: turns.running !== undefined,
       settling:
         listening.cutAt !== undefined ||

@@ -122,6 +122,14 @@ describe("after a hang-up and a crash", () => {
     expect(run).not.toHaveBeenCalled();
   });
 
+  test("no operator can take the call", async () => {
+    const scene = await hangingUp();
+    scene.call.leave();
+    scene.crash();
+    const joining = scene.wait(scene.world.connect(scene.id, { operator: "desk" }));
+    await expect(joining).rejects.toMatchObject({ code: "session_closed" });
+  });
+
   test("more crashes do not cost a typed message", async () => {
     const scene = await hangingUp();
     for (let crashes = 0; crashes < 60; crashes++) {

@@ -33,7 +33,8 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
       await say(scene, "two", 700 + ms);
       await say(scene, "three", 6000);
       expect(words(scene)).toBe("first one two three");
-      expect(scene.said("agent").slice(1).join(" ")).toMatch(/one.*two.*three$/);
+      expect(scene.model.heard.slice(-3)).toEqual(["one", "two", "three"]);
+      expect(scene.said("agent").at(-1)).toMatch(/three$/);
       expect([scene.of("gap"), scene.of("error")]).toEqual([[], []]);
     });
 
@@ -96,6 +97,16 @@ test("a hedge that answers only when it is prompted is not suspected in its turn
   expect(scene.of("connected").map(({ cause }) => cause)).toEqual(["start", "hedge"]);
 });
 
+test("speech that begins as an empty turn arrives is not missed, once it is reported", async () => {
+  for (const pauseMs of [1280, 1320, 1360]) {
+    const scene = await underway({ voiceActivity: true, replyDelayMs: 800 });
+    scene.model.emptyNextTurn();
+    await scene.stream(Buffer.concat([speak("an aside"), silence(pauseMs), speak("a question")]));
+    await scene.stream(silence(3000));
+    expect(scene.models).toHaveLength(1);
+  }
+});
+
 test("a pause in speech that the model reported is no sign of a swallowed utterance", async () => {
   const scene = await underway({ voiceActivity: true, silenceMs: 800 });
   scene.model.emptyNextTurn();
@@ -148,6 +159,16 @@ describe.each([false, true])(
         expect(scene.models.length).toBeLessThanOrEqual(2);
       },
     );
+
+    test("does not end the call when no new link can be had", async () => {
+      const scene = await declining();
+      scene.world.simulator.refuseDials(1000);
+      await scene.stream(Buffer.concat([music(600), silence(600)]));
+      await say(scene, "an aside", 3000);
+      await say(scene, "a question", 2000);
+      expect(scene.said("agent").at(-1)).toMatch(/a question$/);
+      expect(scene.of("disconnected")).toEqual([]);
+    });
 
     test("does not have the same turn declined again and again", async () => {
       const scene = await declining();

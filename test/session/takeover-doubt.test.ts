@@ -142,3 +142,23 @@ test("what a takeover shows of the model spares the agent's turns a gap for nois
   await scene.ask("typed");
   expect(scene.of("gap")).toEqual([]);
 });
+
+test("a takeover shows nothing of the activity reports of a link on which speech is marked", async () => {
+  const realtimeInputConfig = { automaticActivityDetection: { disabled: true } };
+  const switches = { voiceActivity: true, inputTranscripts: "late" } as const;
+  const { scene, operator, handBack } = await takeover(switches, undefined, {
+    realtimeInputConfig,
+  });
+  await scene.speak("hello", operator);
+  await scene.stream(silence(4000), operator);
+  await handBack();
+  await scene.pass(8000);
+  scene.world.simulator.set({ voiceActivity: false });
+  scene.call.startActivity();
+  await scene.stream(speak("yes"));
+  scene.call.endActivity();
+  await scene.pass(1300);
+  scene.model.drop();
+  await scene.pass(20_000);
+  expect(scene.said("user")).toEqual(["yes"]);
+});

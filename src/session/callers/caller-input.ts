@@ -129,11 +129,13 @@ export class SessionInput implements CallerInput {
 
   /** A ping shows that no speech is stuck in the network, since it would have come first. */
   ping(): void {
-    const { input, dispatch, conversation, subscribers } = this.#needs;
+    const { store, input, dispatch, conversation, subscribers, closing } = this.#needs;
     const stopped = !input.manual && dispatch.clock.now() - this.#lastInputAt >= REACTION_MS;
     this.#act(() => {
-      delete this.#needs.store.record.input.unconfirmed;
-      if (stopped) conversation.endSpeech();
+      delete store.record.input.unconfirmed;
+      // A call that was ended stays open through a crash only for its last words.
+      if (store.record.hungUp) closing.hangUp();
+      else if (stopped) conversation.endSpeech();
     });
     if (this.#current) this.#caller.acknowledge(subscribers.marks);
   }

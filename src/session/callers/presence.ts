@@ -24,7 +24,7 @@ interface Needs {
   recording: Recording;
   link: LinkControl;
   teardown: Teardown;
-  closing: { readonly listens: boolean; hangUp(): void };
+  closing: { readonly listens: boolean };
   conversation: { endSpeech(): void; inputLost(cause: "not_replayable"): void };
   /** `idle`: nothing is being said or done. `busy`: an answer or a result is moments away. */
   activity(): "idle" | "waiting" | "busy";
@@ -69,8 +69,6 @@ export class Presence {
     const late = newStream && !store.open;
     if (store.open) {
       if (newStream) this.#beginStream(stream, caller);
-      // A call that was ended stays open through a crash only for the old stream's last words.
-      if (newStream && record.hungUp) this.#needs.closing.hangUp();
       delete record.abandonAt;
       this.#activeAt = dispatch.clock.now();
       store.stage({ type: "caller", status: "joined", kind: caller.kind });

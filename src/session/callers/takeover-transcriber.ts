@@ -4,6 +4,7 @@
  */
 import { durationMs, INPUT_RATE } from "../../audio/pcm.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { hasManualActivity } from "../../protocol/model-options.ts";
 import type {
   LinkEvent,
   LinkSetup,
@@ -113,7 +114,9 @@ export class TakeoverTranscriber implements LinkConsumer {
   event(event: LinkEvent): void {
     if (event.type === "usage") return this.#needs.charge(event.usage);
     const { type } = event;
-    if (type === "activity") this.#habits.reportsActivity = true;
+    // This link detects speech itself, which says nothing of one on which the caller marks it.
+    if (type === "activity" && !hasManualActivity(this.#needs.agent.config.options))
+      this.#habits.reportsActivity = true;
     const hearing = this.#hearing;
     const checking = hearing?.state === "checking";
     const replied = type === "turnComplete" && !event.interrupted;

@@ -129,7 +129,8 @@ export class Takeover {
   joined(operator: Caller, { cursor, stream }: Hello, { name, keyId }: OperatorIdentity): void {
     const { store, subscribers, transcriber } = this.#needs;
     const { record } = store;
-    if (record.farewell) throw new HoldlineError("session_closed", "The call has ended.");
+    if (record.farewell || (record.hungUp && !this.active))
+      throw new HoldlineError("session_closed", "The call has ended.");
     // A client that was cut off as it handed back dials again only to have that confirmed.
     if (stream === record.endedOperatorStream)
       return store.afterCommit(() => operator.close({ reason: "closed" }));

@@ -159,7 +159,7 @@ export class PendingMessages {
   }
 
   drop(topic: string): void {
-    // The model cannot be untold, and may be about to reply.
+    // If the model already has the message, its next answer may still be the reply to it.
     if (this.#unanswered.some((message) => message.topic === topic && this.#told.has(message)))
       this.#offeredUntil = this.#clock.now() + REACTION_MS;
     this.#keep((message) => message.topic !== topic);

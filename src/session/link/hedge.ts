@@ -4,8 +4,9 @@
  *
  *   leasing → dialling → racing → won, or lost
  *
- * Whatever the second link reports is held back. If it makes a sound or calls a tool, it takes the
- * first one's place and those events are read as its own. Otherwise only its cost is kept.
+ * Whatever the second link reports is held back. If it makes a sound or calls a tool, or the first
+ * is unfit to answer, it takes the first one's place and those events are read as its own.
+ * Otherwise only its cost is kept.
  */
 import type { EventOf } from "../../protocol/events.ts";
 import type {
@@ -104,7 +105,7 @@ export class Hedge {
     this.stop("neither");
     this.#fruitlessAt = this.#fruitlessAt.filter((at) => now - at < MINUTE_MS);
     if (this.#fruitlessAt.length >= MAX_FRUITLESS_A_MINUTE || this.#wins >= MAX_WINS_AN_ANSWER)
-      return question.lost("unknown");
+      return question.lost("futile");
     const { granted, giveBack } = lease.borrow();
     const times = { startedAt: now, endsAt: now + STALL_MS };
     const race: Race = { question, giveBack, ...times, events: [], prompted: false };
@@ -170,7 +171,7 @@ export class Hedge {
       const { code, message, next } = event.failure;
       if (next === "wait") this.#needs.lease.reportQuotaError();
       this.#needs.store.stage({ type: "dial.failed", error: { code, message } });
-      return this.#lose();
+      return this.#lose("futile");
     }
     if (event.type === "usage") return this.#needs.charge(event.usage);
     if (event.type === "ready") {
@@ -187,7 +188,7 @@ export class Hedge {
       event = { ...event, calls };
     }
     // Handles are judged by when they arrive, so one that is played back later is useless.
-    // An empty turn is dealt with here.
+    // An empty turn would make the winner seem to have missed speech.
     const empty = event.type === "turnComplete" && event.failure === "empty";
     if (event.type !== "handle" && !empty) race.events.push(event);
     if (event.type === "interrupted") race.events = race.events.filter((it) => !isAnswer(it));

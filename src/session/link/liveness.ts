@@ -53,6 +53,8 @@ export interface Situation {
   unanswered: Segment[];
   /** How many utterances the model has reported among them. */
   utterances: number;
+  /** The detector has found a phrase among them that the model has not reported. */
+  unreported: boolean;
   /** The answer has begun with a tool call, and the rest of it is owed. */
   midTurn: boolean;
   /** The last answer is not committed yet, or is about to go on, so a hedge would give it again. */
@@ -62,8 +64,11 @@ export interface Situation {
   wordsOwed: boolean;
 }
 
-/** What a hedge that lost has shown: that the input has words for it, that it has none, or nothing. */
-export type Finding = "heard" | "deaf" | "unknown";
+/**
+ * What a hedge that lost has shown: that the input has words for it, that it has none, that a new
+ * link is not worth trying just now, or nothing.
+ */
+export type Finding = "heard" | "deaf" | "futile" | "unknown";
 
 /** One wait for an answer. Once it is overdue, nothing that the caller says starts it again. */
 export interface Wait {
@@ -103,8 +108,6 @@ export class Liveness {
   stalled: Stall | undefined;
   wait: Wait | undefined;
   mayDecline = true;
-  /** This link may have missed speech, and no second link has shown that it has not. */
-  missed = false;
   readonly #input: Input;
   readonly #noise: Noise;
   readonly #replyTimes = new ReplyTimes();
@@ -112,6 +115,7 @@ export class Liveness {
   #readyAt = 0;
   #reactedAt = 0;
   #tickedAt = 0;
+  #missedAt: number | undefined;
   /** Noise beside a declined remark looks like missed speech, so such replacements are spaced out. */
   #replacedForMissAt = -Infinity;
   #hurried = false;
@@ -133,6 +137,11 @@ export class Liveness {
     return this.#noise.callerAtRest;
   }
 
+  /** This link has ended a turn empty with speech unreported, and no second link has judged that. */
+  get missed(): boolean {
+    return this.#missedAt !== undefined;
+  }
+
   /** Two links have heard the caller's words, and neither has answered. */
   get confirmed(): boolean {
     return this.#secondLink || this.wait?.overdue?.hedge === "heard";
@@ -147,7 +156,7 @@ export class Liveness {
     this.#readyAt = now;
     this.stalled = undefined;
     this.#declines = 0;
-    this.missed = false;
+    this.#missedAt = undefined;
     this.turnEnded();
     this.expectProgress(now);
   }
@@ -163,8 +172,7 @@ export class Liveness {
   progress(now: number): void {
     if (this.wait) this.#replyTimes.add(now - this.wait.since);
     this.#declines = this.#silences = this.#declinedTurns = 0;
-    this.#secondLink = false;
-    this.expectProgress(now);
+    this.#endWait(now);
   }
 
   saw({ type }: LinkEvent, now: number): void {
@@ -179,21 +187,13 @@ export class Liveness {
 
   emptyTurn(failure: TurnFailure, continuing: boolean, now: number): void {
     this.#attempt.empty = { at: now, continuing };
-    if (this.wait && failure !== "empty") this.wait.faults += 1;
+    if (failure === "empty") this.#missedAt ??= now;
+    else if (this.wait) this.wait.faults += 1;
   }
 
   hedgeLost(overdue: Overdue, finding: Finding): void {
     overdue.hedge = finding;
-    this.missed &&= finding === "unknown";
-  }
-
-  /** Has a link that may have missed speech replaced. False if the last one was too recently. */
-  replace(now: number): boolean {
-    if (now - this.#replacedForMissAt >= GIVE_UP_MS) {
-      this.#replacedForMissAt = now;
-      this.stalled = "check";
-    }
-    return (this.missed = this.stalled !== undefined);
+    if (finding !== "unknown") this.#missedAt = undefined;
   }
 
   turnEnded(): void {
@@ -209,6 +209,7 @@ export class Liveness {
     const { model, playbackEndsAt, unanswered, utterances, wordsOwed, aliveAt } = situation;
     const elapsedMs = now - this.#tickedAt;
     this.#tickedAt = now;
+    if (!situation.unreported) this.#missedAt = undefined;
     const sounds = this.#sounds(situation, now);
     const maxDeclined = situation.traits.declines ? MAX_DECLINED_TURNS : MAX_SILENCES;
     this.mayDecline = this.#silences < MAX_SILENCES && this.#declinedTurns < maxDeclined;
@@ -221,7 +222,6 @@ export class Liveness {
     if (inputs > this.#attempt.inputs) this.#attempt = { inputs };
     const suspects = this.#noise.suspects(sounds);
     if (model === "idle" && suspects.length === 0) {
-      this.missed = false;
       // What the last link left unanswered has turned out to be nothing.
       if (now - this.#readyAt >= STALL_MS) this.#secondLink = false;
       return (this.wait = undefined);
@@ -237,16 +237,20 @@ export class Liveness {
     const unusual = !situation.settling && suspects.some((sound) => this.#noise.standsOut(sound));
     const urgent = model !== "idle" || unusual;
     const late = urgent && wait.lateMs >= overdueMs - usualMs;
-    // A model that has missed an utterance would answer a prompt without it, so a hedge comes instead.
-    const missed = this.missed && !!this.#attempt.empty && quietMs >= pauseMs(model);
-    if (late || missed || this.#failedTwice(wait) || this.#isEndless(wait, situation, now)) {
+    // The model would answer without what it has missed. Speech that has just begun gets its report.
+    const checksMiss = now - (this.#missedAt ?? now) >= ONSET_MS;
+    if (late || checksMiss || this.#failedTwice(wait) || this.#isEndless(wait, situation, now)) {
       wait.overdue ??= this.#overdue(model, sounds, now + STALL_MS - Math.min(quietMs, overdueMs));
     }
 
     if (this.#hurried && model === "idle" && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
     if (wait.overdue?.hedge === "due") return "hedge";
-    const unhedged = missed && wait.overdue?.hedge === "unknown" && !situation.midTurn;
-    if (unhedged && this.replace(now)) return undefined;
+    const unhedged = checksMiss && wait.overdue?.hedge === "unknown" && !situation.midTurn;
+    if (unhedged && now - this.#replacedForMissAt >= GIVE_UP_MS) {
+      this.#replacedForMissAt = now;
+      this.stalled = "check";
+      return undefined;
+    }
     const hedging = wait.overdue?.hedge === "running";
     if (model !== "idle" && this.#needsPrompt(situation, quietMs, hedging, now)) {
       this.#attempt = { inputs, promptedAt: now };
@@ -358,8 +362,13 @@ export class Liveness {
 
   #giveUp(now: number): "giveUp" {
     this.#declinedTurns += 1;
-    this.#secondLink = this.missed = false;
-    this.expectProgress(now);
+    this.#endWait(now);
     return "giveUp";
+  }
+
+  #endWait(now: number): void {
+    this.#secondLink = false;
+    this.#missedAt = undefined;
+    this.expectProgress(now);
   }
 }

@@ -100,10 +100,10 @@ export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): 
 }
 
 /** The caller has spoken or typed during the answer, from the frame `startSeq` if the model says. */
-export function doubtBoundary(turn: Turn, startSeq = Infinity): void {
+export function doubtBoundary({ answered }: TurnState, turn: Turn, startSeq = Infinity): void {
   if (turn.boundary === "known") return;
   turn.boundary = "unknown";
-  turn.through = Math.min(turn.through, startSeq - 1);
+  turn.through = Math.max(Math.min(turn.through, startSeq - 1), answered.at(-2)?.through ?? 0);
 }
 
 /**

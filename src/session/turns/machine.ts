@@ -68,7 +68,7 @@ export function step(
         if (state.model.listens) delete listening.endSeq;
         listening.startSeq = event.seq;
         forgetWordless(state, now);
-        if (turn) doubtBoundary(turn, event.seq);
+        if (turn) doubtBoundary(state, turn, event.seq);
       } else {
         listening.endSeq = event.seq;
         if (event.seq)
@@ -101,7 +101,7 @@ export function step(
       if (!turn && !listening.speaking) listening.midUtterance = false;
       if (turn) {
         reclaimMessage(state, input, now);
-        doubtBoundary(turn);
+        doubtBoundary(state, turn);
         turn.phase = turn.cut = "interrupted";
       }
       return [{ type: "stopPlayback", turn }];

@@ -66,24 +66,24 @@ export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
 export function hasUnreportedPhrase(state: TurnState, input: InputView): boolean {
   const { listening, model } = state;
   if (!model.listens) return false;
+  const { reported, speaking, startSeq } = listening;
+  const ongoing = speaking && startSeq !== undefined ? [{ from: startSeq, through: Infinity }] : [];
   const isReported = ({ first, last, endedAt }: Phrase) =>
-    listening.reported.some(
+    [...reported, ...ongoing].some(
       ({ from, through }) => from <= first && (endedAt ? last : first) <= through,
     );
   return !input.phrases(coveredThrough(state)).every(isReported);
 }
 
-/** The last frame of the audio in which the model has shown that it found no speech, if any. */
-export function noiseThrough(state: TurnState, input: InputView): number | undefined {
+/** The last frame of the audio in which the model has shown that it found no speech, or 0. */
+export function noiseThrough(state: TurnState, input: InputView): number {
   const { model, answered, listening, aliveAt } = state;
-  if (!model.reportsActivity || answered.length > 0 || hasUtterance(listening)) return undefined;
-  const asked = unansweredInput(state, input);
+  if (!model.reportsActivity || answered.length > 0 || mayBeAsked(state, input)) return 0;
   // A link that finds the ends of speech itself has had each sound transcribed, and got no words.
-  if (!model.listens && !input.manual)
-    return asked.some(({ text }) => text) ? undefined : listening.endSeq;
-  if (!model.listens || isAsked(state, input)) return undefined;
+  if (!model.listens) return input.manual ? 0 : (listening.endSeq ?? 0);
   // Any other was alive after this audio. It may yet have missed what the detector has found.
-  return input.quietPoint(aliveAt - TRANSCRIPT_LAG_MS, (asked[0]?.first ?? Infinity) - 1);
+  const beforeSound = (unansweredInput(state, input)[0]?.first ?? Infinity) - 1;
+  return input.quietPoint(aliveAt - TRANSCRIPT_LAG_MS, beforeSound);
 }
 
 /** The model has shown that it heard more: it reported speech, or a sound cut its answer. */

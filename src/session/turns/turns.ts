@@ -5,7 +5,7 @@ import type { ReplayBuffer } from "../input/replay-buffer.ts";
 import type { Call } from "../store/call-log.ts";
 import type { Habits } from "../store/record.ts";
 import type { StoreSlice } from "../store/store.ts";
-import { SENTENCE_MS, SLOW_CHARACTER_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
+import { SENTENCE_MS, SLOW_CHARACTER_MS, STALL_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
 import { wordsAreIn } from "./commit-rule.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
 import { type FalseInterruption, takeFalseInterruption } from "./false-interruption.ts";
@@ -39,7 +39,6 @@ export class Turns {
   readonly #clock: Clock;
   /** The last speech or message that this link has answered. */
   #answeredThrough = 0;
-  #releasedAt = 0;
 
   constructor(store: TurnStore, input: ReplayBuffer, clock: Clock) {
     this.#store = store;
@@ -144,14 +143,13 @@ export class Turns {
     this.state.model = Object.assign(this.habitsOf(model), setup);
   }
 
-  releaseNoise(): void {
-    const { aliveAt } = this.state;
-    if (aliveAt === this.#releasedAt) return;
-    const through = noiseThrough(this.state, this.#input);
-    if (through === undefined) return;
-    this.#releasedAt = aliveAt;
-    this.#input.discountThrough(through);
-    this.#input.release(through);
+  releaseNoise(now: number): void {
+    const input = this.#input;
+    const through = noiseThrough(this.state, input);
+    if (through <= input.committed) return;
+    input.discountThrough(through);
+    // A new link's detector needs to hear the room before it can find the ends of a soft voice.
+    input.release(Math.min(through, input.sentBy(now - STALL_MS / 2)));
   }
 
   takeFalseInterruption(now: number): FalseInterruption | undefined {
