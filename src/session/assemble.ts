@@ -252,6 +252,7 @@ export function assemble(environment: Environment, stored: StoredSession) {
     agent,
     link,
     conversation,
+    turns,
     listener: () => (takeover.active ? takeover : conversation),
     actions,
     recording,
@@ -351,7 +352,9 @@ export function assemble(environment: Environment, stored: StoredSession) {
 
   function nextTickMs(): number | undefined {
     const asleep = (record.state === "parked" || record.state === "closed") && !link.wanted;
-    if (asleep && subscribers.empty && running.size === 0) return undefined;
+    // Held speech is only in memory, so the object must not be evicted.
+    const done = running.size === 0 && !(store.open && turns.hasUnheardSpeech);
+    if (asleep && subscribers.empty && done) return undefined;
     return subscribers.catchingUp ? CATCH_UP_TICK_MS : TICK_MS;
   }
 

@@ -22,12 +22,18 @@ import { reportedTasks } from "./tools/final-report.ts";
 /** Each crash starts the wait again, and typed messages are not journaled until it has ended. */
 const MAX_LAST_WORDS_WAITS = 3;
 
+const ABANDONED: CloseCause = {
+  reason: "abandoned",
+  error: { code: "caller_gone", message: "The caller did not come back." },
+};
+
 interface Needs {
   store: StoreSlice<"hungUp" | "lastWordsWaits" | "farewell" | "closing" | "closedAt" | "report">;
   dispatch: Dispatch;
   agent: AgentSettings;
   link: LinkControl;
   conversation: Pick<Conversation, "hasSaidGoodbye">;
+  turns: { readonly hasUnheardSpeech: boolean };
   /** Whoever is listening to the caller just now. */
   listener(): { readonly awaitsWords: boolean; hungUp(): void };
   actions: Pick<Actions, "open" | "inFlight" | "resume" | "suspend">;
@@ -41,7 +47,7 @@ interface Needs {
 export class Closing {
   readonly #needs: Needs;
   #flushing = false;
-  /** The caller has hung up, and their last words have until then to be transcribed. */
+  /** The caller has hung up or is gone, and their last words have until then to be transcribed. */
   #lastWordsBy: number | undefined;
 
   constructor(needs: Needs) {
@@ -56,23 +62,16 @@ export class Closing {
 
   /** Nothing is started for a caller who has hung up. */
   checkToolCall(): void {
-    if (this.#needs.store.record.hungUp)
+    if (this.#needs.store.record.hungUp || this.#lastWordsBy !== undefined)
       throw new HoldlineError("session_closed", "The call is ending.");
   }
 
   hangUp(): void {
-    const { store, dispatch } = this.#needs;
-    const { record } = store;
-    this.#needs.listener().hungUp();
-    record.hungUp = true;
-    if (this.#lastWordsBy === undefined) {
-      record.lastWordsWaits = (record.lastWordsWaits ?? 0) + 1;
-      const waitMs = record.lastWordsWaits > MAX_LAST_WORDS_WAITS ? 0 : LAST_WORDS_MS;
-      this.#lastWordsBy = dispatch.clock.now() + waitMs;
-    }
+    const { record } = this.#needs.store;
+    if (this.#lastWordsBy === undefined) record.hungUp = true;
     // A caller sends all that it holds before it says so.
     delete record.input.unconfirmed;
-    store.flush();
+    this.#awaitLastWords();
   }
 
   /**
@@ -131,12 +130,22 @@ export class Closing {
     this.#needs.afterCall.tick(now);
   }
 
+  #awaitLastWords(): void {
+    const { store, dispatch } = this.#needs;
+    this.#needs.listener().hungUp();
+    if (this.#lastWordsBy !== undefined) return;
+    const waits = (store.record.lastWordsWaits = (store.record.lastWordsWaits ?? 0) + 1);
+    this.#lastWordsBy = dispatch.clock.now() + (waits > MAX_LAST_WORDS_WAITS ? 0 : LAST_WORDS_MS);
+    store.flush();
+  }
+
   #causeDue(now: number): CloseCause | undefined {
-    const { store, link, conversation } = this.#needs;
-    const { farewell, abandonAt } = store.record;
+    const { store, link, conversation, turns } = this.#needs;
+    const { farewell, abandonAt, hungUp } = store.record;
+    const left: CloseCause = hungUp ? { reason: "caller" } : ABANDONED;
     if (this.#lastWordsBy !== undefined) {
       const waits = now < this.#lastWordsBy && link.wanted && this.#needs.listener().awaitsWords;
-      return waits ? undefined : { reason: "caller" };
+      return waits ? undefined : left;
     }
     if (farewell) {
       const nobodyListens = abandonAt !== undefined || !link.wanted;
@@ -144,9 +153,11 @@ export class Closing {
       return over ? farewell : undefined;
     }
     if (now < (abandonAt ?? Infinity)) return undefined;
-    if (store.record.hungUp) return { reason: "caller" };
-    const error = { code: "caller_gone", message: "The caller did not come back." } as const;
-    return { reason: "abandoned", error };
+    if (!turns.hasUnheardSpeech) return left;
+    // Until now, the caller might have come back with the rest of a sentence.
+    this.#awaitLastWords();
+    link.open("wake");
+    return undefined;
   }
 
   #finish({ reason, by, error }: CloseCause, now: number): void {

@@ -85,7 +85,44 @@ test.each([0, 200])("a vanished caller's unfinished sentence is no noise (%i ms)
   scene.world.callerSockets.get(scene.id)!.stall();
   scene.call.leave();
   await scene.pass(10 * MINUTE_MS);
-  expect(await scene.recorded("gap")).toMatchObject([{ cause: "unheard" }]);
+  expect((await scene.recorded("utterance"))[0]?.text).toMatch(/^and then.*cancel my$/);
+});
+
+describe.each(["bidi", "sse"] as const)("a caller who closes the page (%s)", (streamingMode) => {
+  const run = vi.fn(() => "shipped");
+  const tools = [tool({ name: "get", description: "get", input: Order, run })];
+  async function leaveAfter(sound: Uint8Array, then?: (scene: Scene) => void) {
+    const scene = await new Scene({ app: appOf({ tools, config: { streamingMode } }) }).start();
+    scene.world.simulator.teachNoise(music(6000));
+    await scene.ask("first");
+    await scene.stream(sound);
+    scene.call.leave();
+    await scene.pass(100);
+    then?.(scene);
+    await scene.pass(10 * MINUTE_MS);
+    const { report } = await scene.wait(scene.api.inspect());
+    const said = (await scene.recorded("utterance")).filter(({ role }) => role === "user");
+    const gaps = (await scene.recorded("gap")).map(({ cause }) => cause);
+    return { reason: report?.reason, last: said.at(-1)?.text, gaps };
+  }
+
+  test("has their last words journaled, which start no tool", async () => {
+    const outcome = await leaveAfter(Buffer.concat([speak("call get"), silence(200)]));
+    expect(outcome).toEqual({ reason: "abandoned", last: "call get", gaps: [] });
+    expect(run).not.toHaveBeenCalled();
+  });
+
+  test("loses nothing to the noise of their room", async () => {
+    expect(await leaveAfter(music(6000))).toEqual({ reason: "abandoned", last: "first", gaps: [] });
+  });
+
+  test("leaves a gap if no model can hear those words", async () => {
+    const outcome = await leaveAfter(speak("call get"), ({ world }) => {
+      world.simulator.refuseDials(1000);
+      for (let count = 0; count < 100; count++) world.simulator.breakNextStream(0);
+    });
+    expect(outcome).toEqual({ reason: "abandoned", last: "first", gaps: ["unheard"] });
+  });
 });
 
 test("a hang-up is remembered across a crash", async () => {

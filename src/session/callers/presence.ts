@@ -158,7 +158,7 @@ export class Presence {
       delete store.record.pausedUntil;
       if (caller) this.wake();
     }
-    if (store.record.state === "parked") return;
+    if (store.record.state === "parked" || !this.#needs.closing.listens) return;
     if (!caller) {
       const lingerMs = this.#needs.activity() === "busy" ? BUSY_LINGER_MS : LINGER_MS;
       if (!operator && now - this.#activeAt >= lingerMs) this.park();
