@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import type { RunConfig } from "../../src/index.ts";
 import { silence, speak, type Switches } from "../../src/simulator/index.ts";
 import { steadyNoise } from "../../src/testing/signals.ts";
-import { music, Scene } from "./scene.ts";
+import { appOf, heldTool, music, Scene } from "./scene.ts";
 import { underway } from "./underway.ts";
 
 async function say(scene: Scene, words: string, pauseMs: number): Promise<void> {
@@ -105,6 +105,19 @@ test("speech that begins as an empty turn arrives is not missed, once it is repo
     await scene.stream(silence(3000));
     expect(scene.models).toHaveLength(1);
   }
+});
+
+test.each([true, false])("speech is missed while a tool runs, with hedging %s", async (hedging) => {
+  const get = heldTool("get");
+  const scene = await underway({}, { app: appOf({ tools: [get.definition] }) }, { hedging });
+  scene.call.sendText("call get");
+  await scene.until(() => get.runs.length > 0);
+  await scene.stream(silence(1000));
+  scene.model.failNextTurn("swallowed");
+  await say(scene, "one", 1500);
+  get.runs[0]!.answer("shipped");
+  await scene.stream(silence(12_000));
+  expect([words(scene), get.runs.length]).toEqual(["first call get one", 1]);
 });
 
 test("a pause in speech that the model reported is no sign of a swallowed utterance", async () => {

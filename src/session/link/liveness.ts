@@ -245,7 +245,7 @@ export class Liveness {
 
     if (this.#hurried && model === "idle" && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
     if (wait.overdue?.hedge === "due") return "hedge";
-    const unhedged = checksMiss && wait.overdue?.hedge === "unknown" && !situation.midTurn;
+    const unhedged = checksMiss && wait.overdue?.hedge === "unknown";
     if (unhedged && now - this.#replacedForMissAt >= GIVE_UP_MS) {
       this.#replacedForMissAt = now;
       this.stalled = "check";
