@@ -13,6 +13,7 @@ import type { Connection } from "./link/connection.ts";
 import type { Hedge } from "./link/hedge.ts";
 import type { Liveness } from "./link/liveness.ts";
 import type { StoreSlice } from "./store/store.ts";
+import { REACTION_MS } from "./timing.ts";
 import type { ToolDispatcher } from "./tools/dispatcher.ts";
 import type { Replies } from "./tools/reply.ts";
 import type { TurnEffect, TurnEvent } from "./turns/events.ts";
@@ -51,6 +52,8 @@ export class Answers {
   readonly #needs: Needs;
   /** A turn whose link is closed on purpose, so that what it has said is left to play. */
   #playsOn: Turn | undefined;
+  /** The answer of a link that may have missed speech, and would leave that speech out. */
+  #held: { events: LinkEvent[]; since: number } | undefined;
 
   constructor(needs: Needs) {
     this.#needs = needs;
@@ -90,12 +93,29 @@ export class Answers {
   }
 
   event(event: LinkEvent): void {
+    const { clock, liveness } = this.#needs;
+    if (liveness.missed && isOutput(event)) this.#held ??= { events: [], since: clock.now() };
+    if (!this.#held) return this.#read(event);
+    // Handles are judged by when they arrive, so one that is read later is useless.
+    if (event.type !== "handle") this.#held.events.push(event);
+    this.settleHeld();
+  }
+
+  /** A held answer gives way to a hedge as soon as one is ready, and is given after all if none comes. */
+  settleHeld(): void {
+    const { clock, liveness, hedge } = this.#needs;
+    const held = this.#held;
+    if (!held || hedge.adopt()) return;
+    if (liveness.missed && clock.now() - held.since < REACTION_MS) return;
+    this.#held = undefined;
+    const { link } = this.#needs.connection;
+    for (const event of held.events) if (this.#needs.connection.link === link) this.#read(event);
+  }
+
+  #read(event: LinkEvent): void {
     const { store, clock, turns, tools, playback, checkpoints, connection } = this.#needs;
-    const { liveness, hedge } = this.#needs;
     const now = (turns.state.aliveAt = clock.now());
-    liveness.saw(event, now);
-    // This link's answer would leave out the speech that it missed, and the hedge has heard it all.
-    if (liveness.missed && isOutput(event) && hedge.adopt()) return;
+    this.#needs.liveness.saw(event, now);
     switch (event.type) {
       case "audio": {
         const audioMs = durationMs(event.pcm.byteLength, OUTPUT_RATE);
@@ -144,6 +164,7 @@ export class Answers {
   linkEnded(): void {
     const { turns, pending, tools, playback, clock, store } = this.#needs;
     const turn = turns.running;
+    this.#held = undefined;
     this.#needs.hedge.stop("neither");
     if (turn && turn.phase !== "playing" && turn !== this.#playsOn) playback.stop(turn.number);
     const workBegan = turn !== undefined && tools.calledIn(turn.number);

@@ -22,11 +22,6 @@ import { reportedTasks } from "./tools/final-report.ts";
 /** Each crash starts the wait again, and typed messages are not journaled until it has ended. */
 const MAX_LAST_WORDS_WAITS = 3;
 
-const ABANDONED: CloseCause = {
-  reason: "abandoned",
-  error: { code: "caller_gone", message: "The caller did not come back." },
-};
-
 interface Needs {
   store: StoreSlice<"hungUp" | "lastWordsWaits" | "farewell" | "closing" | "closedAt" | "report">;
   dispatch: Dispatch;
@@ -60,10 +55,19 @@ export class Closing {
     return !closing && !farewell && this.#lastWordsBy === undefined;
   }
 
-  /** Nothing is started for a caller who has hung up. */
+  /** The caller has hung up or been given up, and the call stays open only for their last words. */
+  get callerLeft(): boolean {
+    return this.#needs.store.record.hungUp === true || this.#lastWordsBy !== undefined;
+  }
+
   checkToolCall(): void {
-    if (this.#needs.store.record.hungUp || this.#lastWordsBy !== undefined)
-      throw new HoldlineError("session_closed", "The call is ending.");
+    if (this.callerLeft) throw new HoldlineError("session_closed", "The call is ending.");
+  }
+
+  /** Only the stream that hung up may come back, to send its last words again. */
+  callerJoining(newStream: boolean): void {
+    const { hungUp } = this.#needs.store.record;
+    if (this.callerLeft && (newStream || !hungUp)) this.begin(this.#leftCause);
   }
 
   hangUp(): void {
@@ -130,6 +134,12 @@ export class Closing {
     this.#needs.afterCall.tick(now);
   }
 
+  get #leftCause(): CloseCause {
+    if (this.#needs.store.record.hungUp) return { reason: "caller" };
+    const error = { code: "caller_gone", message: "The caller did not come back." } as const;
+    return { reason: "abandoned", error };
+  }
+
   #awaitLastWords(): void {
     const { store, dispatch } = this.#needs;
     this.#needs.listener().hungUp();
@@ -141,11 +151,10 @@ export class Closing {
 
   #causeDue(now: number): CloseCause | undefined {
     const { store, link, conversation, turns } = this.#needs;
-    const { farewell, abandonAt, hungUp } = store.record;
-    const left: CloseCause = hungUp ? { reason: "caller" } : ABANDONED;
+    const { farewell, abandonAt } = store.record;
     if (this.#lastWordsBy !== undefined) {
       const waits = now < this.#lastWordsBy && link.wanted && this.#needs.listener().awaitsWords;
-      return waits ? undefined : left;
+      return waits ? undefined : this.#leftCause;
     }
     if (farewell) {
       const nobodyListens = abandonAt !== undefined || !link.wanted;
@@ -153,7 +162,7 @@ export class Closing {
       return over ? farewell : undefined;
     }
     if (now < (abandonAt ?? Infinity)) return undefined;
-    if (!turns.hasUnheardSpeech) return left;
+    if (!turns.hasUnheardSpeech) return this.#leftCause;
     // Until now, the caller might have come back with the rest of a sentence.
     this.#awaitLastWords();
     link.open("wake");

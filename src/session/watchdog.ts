@@ -35,7 +35,7 @@ interface Needs {
   liveness: Liveness;
   hedge: Hedge;
   conversation: Pick<Conversation, "link" | "setupFrom" | "showVideo" | "join">;
-  answers: Pick<Answers, "commit" | "giveUpTurn" | "workBegins">;
+  answers: Pick<Answers, "commit" | "settleHeld" | "giveUpTurn" | "workBegins">;
   connection: Pick<Connection, "model" | "traits" | "historyChars">;
   tools: Pick<ToolDispatcher, "calledIn" | "earlierResponse">;
   replies: Replies;
@@ -66,6 +66,7 @@ export class Watchdog {
     if (remedy === "hedge") this.#hedge(now);
     if (remedy === "prompt") prompt(!!liveness.wait?.faults);
     if (remedy === "giveUp") this.#giveUp();
+    this.#needs.answers.settleHeld();
   }
 
   get #model(): Situation["model"] {

@@ -125,6 +125,32 @@ describe.each(["bidi", "sse"] as const)("a caller who closes the page (%s)", (st
   });
 });
 
+describe("while an abandoned call hears its last words", () => {
+  async function abandoned() {
+    const config = { humanTakeover: true, timeouts: { callerGoneSeconds: 30 } };
+    const scene = await new Scene({ switches: { setupDelayMs: 2000 } }).start({ config });
+    await scene.stream(speak("cancel my"));
+    scene.call.leave();
+    await scene.pass(30_500);
+    expect((await scene.wait(scene.api.inspect())).state).toBe("connecting");
+    return scene;
+  }
+
+  test("a caller who comes back finds it closed", async () => {
+    const scene = await abandoned();
+    await scene.connect().catch(() => {});
+    const joins = (await scene.recorded("caller")).filter(({ status }) => status === "joined");
+    expect(joins).toHaveLength(1);
+    expect(await scene.recorded("closed")).toMatchObject([{ report: { reason: "abandoned" } }]);
+  });
+
+  test("no operator can take it", async () => {
+    const scene = await abandoned();
+    const joining = scene.wait(scene.world.connect(scene.id, { operator: "desk" }));
+    await expect(joining).rejects.toMatchObject({ code: "session_closed" });
+  });
+});
+
 test("a hang-up is remembered across a crash", async () => {
   const scene = await new Scene().start();
   await scene.stream(speak("bye"));
@@ -148,13 +174,12 @@ describe("after a hang-up and a crash", () => {
     return scene;
   }
 
-  test("a new page gets no new call, and no tool runs", async () => {
+  test("a new page gets no new call", async () => {
     const scene = await hangingUp();
     scene.call.leave();
     scene.crash();
-    await scene.connect();
-    scene.call.sendText("call get");
-    await scene.pass(20_000);
+    await scene.connect().catch(() => {});
+    await scene.pass(1000);
     expect((await scene.wait(scene.api.inspect())).report).toMatchObject({ reason: "caller" });
     expect(run).not.toHaveBeenCalled();
   });

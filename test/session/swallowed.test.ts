@@ -38,6 +38,16 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
       expect([scene.of("gap"), scene.of("error")]).toEqual([[], []]);
     });
 
+    test.each([700, 900, 1100])("the caller says more, and types %i ms later", async (ms) => {
+      const scene = await underway({ voiceActivity }, {}, { hedging });
+      scene.model.failNextTurn("swallowed");
+      await say(scene, "one", 600);
+      await say(scene, "two", ms);
+      scene.call.sendText("three");
+      await scene.stream(silence(6000));
+      expect([words(scene), scene.of("gap")]).toEqual(["first one two three", []]);
+    });
+
     test("the caller goes on in writing", async () => {
       const scene = await underway({ voiceActivity }, {}, { hedging });
       scene.model.failNextTurn("swallowed");
@@ -180,6 +190,17 @@ describe.each([false, true])(
       await say(scene, "an aside", 3000);
       await say(scene, "a question", 2000);
       expect(scene.said("agent").at(-1)).toMatch(/a question$/);
+      expect(scene.of("disconnected")).toEqual([]);
+    });
+
+    test("holds an answer for at most 3 s for a hedge that never connects", async () => {
+      const scene = await declining();
+      scene.world.simulator.switches.setupDelayMs = 60_000;
+      await scene.stream(Buffer.concat([music(600), silence(600)]));
+      await say(scene, "an aside", 1500);
+      const { audioBytes } = scene;
+      await say(scene, "a question", 4200);
+      expect(scene.audioBytes).toBeGreaterThan(audioBytes);
       expect(scene.of("disconnected")).toEqual([]);
     });
 

@@ -133,7 +133,7 @@ export class SessionInput implements CallerInput {
     const stopped = !input.manual && dispatch.clock.now() - this.#lastInputAt >= REACTION_MS;
     this.#act(() => {
       delete store.record.input.unconfirmed;
-      // A call that was ended stays open through a crash only for its last words.
+      // A caller who hung up before a crash has now sent their last words again.
       if (store.record.hungUp) closing.hangUp();
       else if (stopped) conversation.endSpeech();
     });

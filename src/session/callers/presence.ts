@@ -24,7 +24,7 @@ interface Needs {
   recording: Recording;
   link: LinkControl;
   teardown: Teardown;
-  closing: { readonly listens: boolean };
+  closing: { readonly listens: boolean; callerJoining(newStream: boolean): void };
   conversation: { endSpeech(): void; inputLost(cause: "not_replayable"): void };
   /** `idle`: nothing is being said or done. `busy`: an answer or a result is moments away. */
   activity(): "idle" | "waiting" | "busy";
@@ -66,6 +66,7 @@ export class Presence {
     const { record } = store;
     subscribers.supersede("caller");
     const newStream = stream !== record.input.stream;
+    this.#needs.closing.callerJoining(newStream);
     const late = newStream && !store.open;
     if (store.open) {
       if (newStream) this.#beginStream(stream, caller);

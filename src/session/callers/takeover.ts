@@ -33,7 +33,11 @@ interface Needs {
   transcriber: TakeoverTranscriber;
   link: LinkControl;
   teardown: Teardown;
-  closing: { begin(cause: CloseCause): void; afterGoodbye(cause: CloseCause): void };
+  closing: {
+    readonly callerLeft: boolean;
+    begin(cause: CloseCause): void;
+    afterGoodbye(cause: CloseCause): void;
+  };
   takeTurnNumber(): number;
   /** The agent has the call again, and must be told why. */
   agentResumes(why: "returned" | "expired"): void;
@@ -96,7 +100,7 @@ export class Takeover {
 
   request(reason: string, by: string): void {
     const { store, closing } = this.#needs;
-    if (store.record.takeover) return;
+    if (store.record.takeover || closing.callerLeft) return;
     const why = store.redactor.text(reason).slice(0, 500);
     if (this.#transferred(why, by)) return closing.afterGoodbye({ reason: "transferred" });
     this.#open(why);
@@ -108,6 +112,7 @@ export class Takeover {
   modelLost(error: ErrorBody): void {
     const { store, agent, closing, transcriber } = this.#needs;
     if (this.active) return transcriber.recordGap();
+    if (closing.callerLeft) return;
     if (this.#transferred(error.message, "recovery")) {
       return closing.begin({ reason: "transferred", error });
     }
@@ -129,7 +134,7 @@ export class Takeover {
   joined(operator: Caller, { cursor, stream }: Hello, { name, keyId }: OperatorIdentity): void {
     const { store, subscribers, transcriber } = this.#needs;
     const { record } = store;
-    if (record.farewell || (record.hungUp && !this.active))
+    if (record.farewell || (this.#needs.closing.callerLeft && !this.active))
       throw new HoldlineError("session_closed", "The call has ended.");
     // A client that was cut off as it handed back dials again only to have that confirmed.
     if (stream === record.endedOperatorStream)

@@ -251,6 +251,7 @@ export class Liveness {
       this.stalled = "check";
       return undefined;
     }
+    if (unhedged) this.#missedAt = undefined;
     const hedging = wait.overdue?.hedge === "running";
     if (model !== "idle" && this.#needsPrompt(situation, quietMs, hedging, now)) {
       this.#attempt = { inputs, promptedAt: now };

@@ -148,8 +148,9 @@ export class Turns {
     const through = noiseThrough(this.state, input);
     if (through <= input.committed) return;
     input.discountThrough(through);
-    // A new link's detector needs to hear the room before it can find the ends of a soft voice.
-    input.release(Math.min(through, input.sentBy(now - STALL_MS / 2)));
+    // A link that finds the ends of speech itself needs to hear the room first, if it is replaced.
+    const roomFrom = this.state.model.listens ? through : input.sentBy(now - STALL_MS / 2);
+    input.release(Math.min(through, roomFrom));
   }
 
   takeFalseInterruption(now: number): FalseInterruption | undefined {
