@@ -33,7 +33,7 @@ export function boundaryOf(
 
   // Speech that is still going on is the next turn's, but a message that the model has seen is not.
   const crossing = crossingOf(state, prompted, asked, now);
-  const startSeq = ongoingSpeech(state, prompted || typedSeq > 0, input, now);
+  const startSeq = ongoingSpeech(state, prompted, input, now);
   if (startSeq !== undefined) {
     const seenSeq = asked.findLast((it) => it.text && isSeen(state, it))?.last ?? 0;
     // Nor is speech that has had its words, though newer speech may have begun just before they came.
@@ -59,15 +59,19 @@ export function boundaryOf(
 }
 
 /** The first frame of speech that the answer has begun in the middle of. */
-function ongoingSpeech(state: TurnState, invited: boolean, input: InputView, now: number) {
+function ongoingSpeech(state: TurnState, prompted: boolean, input: InputView, now: number) {
   const { listening, model } = state;
   if (listening.speaking)
     return listening.startSeq ?? input.phrases(coveredThrough(state)).at(-1)?.first;
   // An answer that speech cannot cut may be for something else than the newest phrase.
   const phrases = model.interrupts ? [] : wordlessPhrases(state, input, now);
   const phrase = phrases.at(-1);
+  const invited = prompted || unansweredInput(state, input).some(({ text }) => text);
   const answersOther = invited || phrases.length > 1 || listening.utterances.length > 0;
-  return answersOther && !phrase?.endedAt ? phrase?.first : undefined;
+  if (!answersOther || !phrase || phrase.endedAt) return undefined;
+  // A prompt waits for speech that is under way, so what came before it is over, and the rest is noise.
+  const waitedSeq = prompted ? input.sentBy(state.promptedAt) : 0;
+  return Math.max(phrase.first, waitedSeq);
 }
 
 /** A model that has stopped since a message was sent has that message. */
