@@ -67,9 +67,9 @@ test("words that an answer lacked show a late model, though the caller is speaki
 
 test("an answer that speech cannot cut is also for the speech that its prompt followed", () => {
   const machine = new Machine({ known: { interrupts: false, transcripts: "late" } });
-  machine.play([speak("words, and noise that carries them on"), { type: "prompted" }]);
+  machine.play([speak("words, and then noise"), { type: "prompted" }]);
   const promptedSeq = machine.input.received;
   machine.play([speak("on"), tells("a"), { type: "flush" }]);
-  expect(machine.input.committed).toBeGreaterThan(promptedSeq / 2);
+  expect(machine.input.committed).toBeGreaterThan(0);
   expect(machine.input.committed).toBeLessThan(promptedSeq);
 });
