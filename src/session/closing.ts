@@ -15,12 +15,12 @@ import type { Teardown } from "./lifecycle.ts";
 import type { AgentSettings, Dispatch, LinkControl } from "./ports.ts";
 import type { CloseCause } from "./store/record.ts";
 import type { StoreSlice } from "./store/store.ts";
-import { GOODBYE_MS, LAST_WORDS_MS } from "./timing.ts";
+import { END_OF_SPEECH_MS, GOODBYE_MS, LAST_WORDS_MS } from "./timing.ts";
 import type { Actions } from "./tools/actions.ts";
 import { reportedTasks } from "./tools/final-report.ts";
 
 /** Each crash starts the wait again, and typed messages are not journaled until it has ended. */
-const MAX_LAST_WORDS_WAITS = 3;
+const FULL_LAST_WORDS_WAITS = 3;
 
 interface Needs {
   store: StoreSlice<"hungUp" | "lastWordsWaits" | "farewell" | "closing" | "closedAt" | "report">;
@@ -145,7 +145,8 @@ export class Closing {
     this.#needs.listener().hungUp();
     if (this.#lastWordsBy !== undefined) return;
     const waits = (store.record.lastWordsWaits = (store.record.lastWordsWaits ?? 0) + 1);
-    this.#lastWordsBy = dispatch.clock.now() + (waits > MAX_LAST_WORDS_WAITS ? 0 : LAST_WORDS_MS);
+    const waitMs = waits > FULL_LAST_WORDS_WAITS ? END_OF_SPEECH_MS : LAST_WORDS_MS;
+    this.#lastWordsBy = dispatch.clock.now() + waitMs;
     store.flush();
   }
 

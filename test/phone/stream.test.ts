@@ -105,6 +105,16 @@ it("keeps the last word of a caller who hangs up on it", async () => {
   );
 });
 
+it("keeps the words of a line that dies in mid-sentence, and a gap for the rest", async () => {
+  const world = newWorld();
+  const stream = await ring(world);
+  await stream.play(speak("cancel my"));
+  await world.clock.advance(200_000);
+  const events = await stream.events();
+  expect(events).toContainEqual(expect.objectContaining({ role: "user", text: "cancel my" }));
+  expect(events).toContainEqual(expect.objectContaining({ type: "gap", cause: "not_replayable" }));
+});
+
 describe("a caller who waits for a tool", () => {
   const script: Script = ({ results }) =>
     results.length > 0 ? "Done." : { call: { name: "slow" } };

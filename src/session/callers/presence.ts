@@ -95,6 +95,8 @@ export class Presence {
     if (!store.open) return;
     this.#activeAt = dispatch.clock.now();
     this.#abandonAfter("callerGoneSeconds");
+    // A telephone's caller talks on into the dead line, whatever is made of the words so far.
+    if (!caller.replays && this.#needs.input.openSound) store.record.input.unconfirmed = true;
     store.stage({ type: "caller", status: "left", kind: caller.kind });
     store.flush();
   }

@@ -120,7 +120,7 @@ export interface SessionRecord {
     orphanedThrough: number;
     /** The last speech or message that has been held. If it never comes again, it was lost. */
     heldThrough?: number;
-    /** A restart may have lost input, and the caller has not yet shown that it has sent it again. */
+    /** A restart or a dead line may have lost input, and the caller has not yet sent it again. */
     unconfirmed?: boolean;
     /** The last caller has said that it left with all of its input sent. */
     complete?: boolean;
