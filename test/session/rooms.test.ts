@@ -107,6 +107,19 @@ test("over SSE, noise is transcribed once, on one link", async () => {
   expect(tokens).toBeLessThan(80 * 32);
 });
 
+test("over SSE, an interruption whose transcript stalls is not released as noise", async () => {
+  const scene = await new Scene().start({ config: { streamingMode: "sse" } });
+  await scene.speak("first");
+  await scene.until(() => scene.said("agent").length === 1);
+  scene.world.simulator.breakNextStream(1, "stall");
+  scene.call.sendText("a question with an answer of several chunks");
+  await scene.pass(500);
+  for (let count = 0; count < 2; count++) scene.world.simulator.breakNextStream(0, "stall");
+  await scene.speak("wait");
+  await scene.stream(silence(30_000));
+  expect(scene.said("user")).toContain("wait");
+});
+
 describe("in a street", () => {
   const STREET_MS = 8000;
   /** Steady traffic, and a vehicle that passes every few seconds. */

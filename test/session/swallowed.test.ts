@@ -75,6 +75,15 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
     expect([words(scene), scene.models.length]).toEqual(["first one two three", 2]);
   });
 
+  test("the hedge's first dials are refused", async () => {
+    const scene = await underway({ voiceActivity });
+    scene.world.simulator.refuseDials(2);
+    scene.model.failNextTurn("swallowed");
+    await say(scene, "one", 600);
+    await say(scene, "two", 5000);
+    expect(words(scene)).toBe("first one two");
+  });
+
   test("the caller goes on, and hangs up", async () => {
     const scene = await underway({ voiceActivity, replyDelayMs: 1500 });
     scene.model.failNextTurn("swallowed");

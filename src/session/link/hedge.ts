@@ -171,7 +171,7 @@ export class Hedge {
       const { code, message, next } = event.failure;
       if (next === "wait") this.#needs.lease.reportQuotaError();
       this.#needs.store.stage({ type: "dial.failed", error: { code, message } });
-      return this.#lose("futile");
+      return this.#lose(next === "retry" ? "failed" : "futile");
     }
     if (event.type === "usage") return this.#needs.charge(event.usage);
     if (event.type === "ready") {

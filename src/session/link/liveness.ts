@@ -65,10 +65,10 @@ export interface Situation {
 }
 
 /**
- * What a hedge that lost has shown: that the input has words for it, that it has none, that a new
- * link is not worth trying just now, or nothing.
+ * What a hedge that lost has shown: that the input has words for it, that it has none, that its
+ * link failed, that a new link is not worth trying just now, or nothing.
  */
-export type Finding = "heard" | "deaf" | "futile" | "unknown";
+export type Finding = "heard" | "deaf" | "failed" | "futile" | "unknown";
 
 /** One wait for an answer. Once it is overdue, nothing that the caller says starts it again. */
 export interface Wait {
@@ -192,8 +192,9 @@ export class Liveness {
   }
 
   hedgeLost(overdue: Overdue, finding: Finding): void {
-    overdue.hedge = finding;
-    if (finding !== "unknown") this.#missedAt = undefined;
+    // Missed speech is worth another dial, for as long as the hedge's own limit allows.
+    overdue.hedge = finding === "failed" && this.missed ? "due" : finding;
+    if (finding !== "unknown" && finding !== "failed") this.#missedAt = undefined;
   }
 
   turnEnded(): void {

@@ -21,6 +21,8 @@ export function takeFalseInterruption(
   const { listening, latest, model, promptedAt } = state;
   const { cutAt } = listening;
   if (cutAt === undefined || listening.speaking || runningTurn(state)) return undefined;
+  // A link that finds the ends of speech itself says whether each sound had words, however late.
+  if (!model.listens && listening.untranscribed.length > 0) return undefined;
   const last = unansweredInput(state, input).at(-1);
   // A message, the caller's or ours, cuts the model off too, and gives it a reason to go on.
   if (last?.text || promptedAt >= (last?.activeAt ?? cutAt - ONSET_MS)) {
