@@ -31,6 +31,10 @@ export const MAY_RECUR = ["move", "seat", "board"];
 export const GIFTS_PER_USER = 1;
 
 const input = z.object({ order: z.string() });
+/** The script marks a repeated call with `again`. A receipt keeps that only if the schema lists it. */
+const markable = input
+  .extend({ again: z.boolean().optional() })
+  .transform(({ order }) => ({ order }));
 const hosts = ["shop.test"];
 const urlOf = (kind: string, order: string, key = "") =>
   `https://shop.test/${kind}/${order}?key=${key}`;
@@ -84,7 +88,7 @@ const actions = [
   action(writing("mail")),
   action({ ...keyed("hold"), workflow: "swap", finalStep: "ship", compensate: write("free") }),
   action({ ...keyed("ship"), workflow: "swap", approval: "caller", approvalMinutes: 1 }),
-  action({ ...queried("move"), ...shared, repeat: "replace" }),
+  action({ ...queried("move"), ...shared, input: markable, repeat: "replace" }),
   action({ ...keyed("tip"), ...shared, repeat: "add" }),
   action({ ...keyed("gift"), limit: { per: "user", max: GIFTS_PER_USER, hours: 24 } }),
   action({
