@@ -200,7 +200,9 @@ export class LiveLink implements ModelLink {
     // Speech ends with the byte before its offset. After a resume, nothing says whether offsets
     // count from this connection or from the first, and no position is better than a wrong one.
     const byte = offsetMs * AUDIO_BYTES_PER_MS - (speaking ? 0 : 1);
-    const known = "history" in this.#setup.start && byte < this.#audioBytes + AUDIO_BYTES_PER_MS;
+    // An end may be rounded up, but a start beyond the audio lies in a frame that is yet to be sent.
+    const sent = byte < this.#audioBytes + (speaking ? 0 : AUDIO_BYTES_PER_MS);
+    const known = "history" in this.#setup.start && sent;
     const seq = known ? this.#byAudioByte.seqAt(byte) : undefined;
     this.#emitter.emit({ type: "activity", speaking, ...(seq ? { seq } : {}) });
   }

@@ -330,6 +330,18 @@ describe("positions", () => {
     expect((await activityIn({ handle })).seqs).toEqual([undefined, undefined]);
   });
 
+  test("speech that starts where the audio so far ends is not given the last frame", async () => {
+    const call = await new Rig(DEVELOPER, { switches: { voiceActivity: true } }).ready({
+      options: { realtimeInputConfig: { automaticActivityDetection: { disabled: true } } },
+    });
+    call.signal("activityStart");
+    call.play(speak("hi"));
+    call.signal("activityEnd");
+    call.signal("activityStart");
+    await call.next("turnComplete");
+    expect(call.all("activity").at(-1)).toEqual({ type: "activity", speaking: true });
+  });
+
   test("a handle that was not asked for is not reported", async () => {
     const rig = new Rig();
     const call = await rig.ready({ options: { sessionResumption: false } });
