@@ -288,3 +288,13 @@ describe("the filter of key tones", () => {
     }
   });
 });
+
+it("journals one gap for a crash, though speech from an earlier stream was still held", async () => {
+  const world = newWorld(() => undefined);
+  const first = await ring(world);
+  await first.play(speak("cancel my order"));
+  await openStream(world, first.sessionId, "MZ2", "true");
+  world.session(first.sessionId).crash();
+  const third = await openStream(world, first.sessionId, "MZ3", "true");
+  expect((await third.events()).filter(({ type }) => type === "gap")).toHaveLength(2);
+});

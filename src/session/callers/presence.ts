@@ -212,7 +212,8 @@ export class Presence {
     conversation.endSpeech();
     stored.stream = stream;
     stored.base = input.received;
-    stored.orphanedThrough = input.after().at(-1)?.last ?? 0;
+    // Any crash is a gap on the telephone, so this would count it twice.
+    stored.orphanedThrough = caller.replays ? (input.after().at(-1)?.last ?? 0) : 0;
     delete stored.heldThrough;
     delete stored.unconfirmed;
   }
