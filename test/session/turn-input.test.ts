@@ -39,8 +39,26 @@ test("an answer explains only the part of a sound that it covers", () => {
   const input = new ReplayBuffer(0, {});
   const sounds = [speak("one"), silence(500), speak("three")];
   for (const [index, pcm] of sounds.entries()) input.add({ type: "audio", pcm, seq: index + 1 }, 1);
-  input.discountThrough(2);
+  input.explainThrough(2);
   expect(input.after(2)).toMatchObject([{ voicedMs: 200 }]);
-  input.recount();
+  input.explainThrough(0);
   expect(input.after()[0]!.voicedMs).toBeGreaterThanOrEqual(320);
+});
+
+test("the rest of a sound counts again for a new link, after its start has been committed", () => {
+  const input = new ReplayBuffer(0, {});
+  const sounds = [speak("one"), silence(500), speak("three")];
+  for (const [index, pcm] of sounds.entries()) input.add({ type: "audio", pcm, seq: index + 1 }, 1);
+  input.explainThrough(3);
+  input.release(2);
+  input.explainThrough(0);
+  expect(input.after()).toMatchObject([{ voicedMs: 200 }]);
+});
+
+test("a click is no phrase, however long its frame", () => {
+  const input = new ReplayBuffer(0, {});
+  const pcm = silence(200);
+  pcm.set(speak("a").subarray(0, 640));
+  for (const seq of [1, 2]) input.add({ type: "audio", pcm: seq === 1 ? pcm : SECOND, seq }, 1);
+  expect([input.after().length, input.phrases(0)]).toEqual([1, []]);
 });

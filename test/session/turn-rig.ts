@@ -74,7 +74,7 @@ export class Machine {
     this.effects.push(effect);
     switch (effect.type) {
       case "covered":
-        return this.input.discountThrough(effect.through);
+        return this.input.explainThrough(effect.through);
       case "journalQuestion": {
         const { turn, through, gap } = effect;
         const typed = this.input.after().filter(({ text, first }) => text && first <= through);

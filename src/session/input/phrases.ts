@@ -13,6 +13,9 @@ export interface Frame {
   ms: number;
   /** A message, and all that lies between activity marks, counts as voiced. */
   level: SoundLevel;
+  /** How much of it is voiced, and the power of its loudest moment. */
+  voicedMs: number;
+  peak: number;
 }
 
 export interface Phrase {
@@ -28,12 +31,12 @@ export function phrasesIn(frames: Frame[]): Phrase[] {
   const phrases: Phrase[] = [];
   let open: Phrase | undefined;
   let quietMs = 0;
-  for (const { input, at, ms, level } of frames) {
+  for (const { input, at, ms, level, voicedMs } of frames) {
     if (input.type === "text" || input.type === "activityStart") continue;
     if (input.type === "audio" && level === "voiced") {
       if (!open) phrases.push((open = { first: input.seq, last: input.seq, voicedMs: 0 }));
       open.last = input.seq;
-      open.voicedMs += ms;
+      open.voicedMs += voicedMs;
       quietMs = 0;
       continue;
     }

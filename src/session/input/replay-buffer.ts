@@ -3,7 +3,7 @@
  * hear it again. Audio leaves in three ways only: it is released, it is silent, or the buffer is
  * full. Nothing here writes to storage.
  */
-import { type SoundLevel, SpeechDetector } from "../../audio/detector.ts";
+import { SpeechDetector } from "../../audio/detector.ts";
 import { durationMs, INPUT_RATE } from "../../audio/pcm.ts";
 import { HoldlineError } from "../../protocol/errors.ts";
 import { FRAME_OVERHEAD_BYTES, LIMITS } from "../../protocol/limits.ts";
@@ -22,6 +22,8 @@ export class ReplayBuffer {
   /** The newest frame that has come, and the last that never needs to be sent again. */
   received: number;
   committed: number;
+  /** The last frame that an answer on this link, or its verdict of noise, accounts for. */
+  explained = 0;
   bytes = 0;
   /** True when speech is bracketed by `activityStart` and `activityEnd`. */
   readonly manual: boolean;
@@ -85,6 +87,11 @@ export class ReplayBuffer {
     return (this.#frames.findLast(audible)?.input.seq ?? 0) > seq;
   }
 
+  /** When the current link was sent the first held frame from `seq` on. */
+  sentAt(seq: number): number {
+    return this.#frames.find(({ input }) => input.seq >= seq)?.at ?? Infinity;
+  }
+
   /** The last held frame that the current link had been sent by then. */
   sentBy(time: number): number {
     return this.#frames.findLast(({ at }) => at <= time)?.input.seq ?? 0;
@@ -115,15 +122,14 @@ export class ReplayBuffer {
     if (input.type === "text") this.#checkRoomForText();
     this.received = input.seq;
     const ms = input.type === "audio" ? durationMs(input.pcm.byteLength, INPUT_RATE) : 0;
-    const level = this.manual ? this.#bracketed(input, ms, now) : this.#detected(input, now);
-    if (!level) {
+    const frame: Frame = { input, at: now, ms, level: "voiced", voicedMs: 0, peak: 0 };
+    if (!(this.manual ? this.#bracket(frame) : this.#detect(frame))) {
       if (this.#frames.length === 0) this.committed = input.seq;
       return false;
     }
-    const frame = { input, at: now, ms, level };
     this.#frames.push(frame);
     this.bytes += weight(frame);
-    this.#silentMs = level === "silent" ? this.#silentMs + ms : 0;
+    this.#silentMs = frame.level === "silent" ? this.#silentMs + ms : 0;
     if (this.#silentMs >= this.#endOfSpeechMs) this.#trimSilence();
     if (this.bytes > LIMITS.heldInputBytes) this.#dropOldestAudio();
     return true;
@@ -163,15 +169,19 @@ export class ReplayBuffer {
     return frames[index]?.input.seq ?? this.committed;
   }
 
-  /** The audio up to `seq` is explained. */
-  discountThrough(seq: number): void {
-    const isLater = ({ input, level }: Frame) => input.seq > seq && level === "voiced";
-    this.#segmenter.discountThrough(seq, this.#frames.filter(isLater));
+  /** The sounds count only from the frame after `seq`. With 0, all of them count again. */
+  explainThrough(seq: number): void {
+    if (seq === this.explained) return;
+    this.explained = seq;
+    this.#segmenter.remeasure(this.#frames, seq);
   }
 
-  /** The answers that explained them have been forgotten. */
-  recount(): void {
-    this.#segmenter.recount();
+  /** Part of the sound is explained, and is still held. */
+  holdsExplained({ first }: Segment): boolean {
+    const from = Math.max(first, this.committed + 1);
+    return this.#frames.some(
+      ({ input: { seq }, voicedMs }) => voicedMs > 0 && seq >= from && seq <= this.explained,
+    );
   }
 
   /** Any more sound is a new segment. */
@@ -189,7 +199,7 @@ export class ReplayBuffer {
     // An end mark goes with its speech, since a new link would refuse it alone.
     const next = this.#frames.find(({ input }) => input.seq > through)?.input;
     const seq = next?.type === "activityEnd" ? next.seq : through;
-    this.#segmenter.release(seq);
+    this.#segmenter.remove(({ last }) => last <= seq);
     const kept = this.#frames.filter(({ input }) => input.seq > seq);
     const onlySilence = kept.every(({ level }) => level === "silent");
     const ended = onlySilence && kept.at(-1)?.input.type !== "audio";
@@ -218,46 +228,50 @@ export class ReplayBuffer {
   /** The newest sound, if the room has since stayed as loud. A fan sounds like speech as it starts. */
   get #roomOnset(): Segment | undefined {
     const sound = this.#segmenter.segments.findLast(({ text }) => !text);
-    const peak = Math.max(sound?.peak ?? 0, sound?.discounted?.peak ?? 0);
-    return peak > 0 && this.#detector.isSteadyNoise(peak) ? sound : undefined;
+    return sound?.loudest && this.#detector.isSteadyNoise(sound.loudest) ? sound : undefined;
   }
 
-  /** With automatic detection, the level of a frame, or undefined if it is not to be held. */
-  #detected(input: NumberedInput, now: number): SoundLevel | undefined {
+  /** With automatic detection, measures the frame and says whether it is to be held. */
+  #detect(frame: Frame): boolean {
+    const { input, at } = frame;
     const detector = this.#detector;
     const segmenter = this.#segmenter;
     switch (input.type) {
-      case "audio": {
-        const level = detector.push(input.pcm);
-        this.#unfinished ||= level !== "silent";
-        if (level === "voiced") segmenter.voiced(input.seq, detector, now);
-        else if (detector.quietMs >= this.#endOfSpeechMs) segmenter.end(now);
+      case "audio":
+        frame.level = detector.push(input.pcm);
+        frame.voicedMs = detector.voicedMs;
+        frame.peak = detector.peak;
+        this.#unfinished ||= frame.level !== "silent";
+        if (frame.level === "voiced") segmenter.voiced(frame);
+        else if (detector.quietMs >= this.#endOfSpeechMs) segmenter.end(at);
         if (detector.quietMs >= REACTION_MS && this.#roomOnset) this.dismiss([this.#roomOnset]);
-        return level;
-      }
+        return true;
       case "text":
-        segmenter.text(input.seq, input.text, now);
-        return "voiced";
+        segmenter.text(input.seq, input.text, at);
+        return true;
       case "audioStreamEnd":
+        frame.level = "silent";
         detector.endStream();
-        segmenter.end(now);
+        segmenter.end(at);
         this.#unfinished = false;
-        return "silent";
+        return true;
       // Gemini closes the socket over an activity mark in the wrong mode or the wrong order.
       default:
-        return undefined;
+        return false;
     }
   }
 
-  /** As `#detected`, where the caller marks speech. Audio outside the marks is not held. */
-  #bracketed(input: NumberedInput, ms: number, now: number): SoundLevel | undefined {
+  /** As `#detect`, where the caller marks speech. Audio outside the marks is not held. */
+  #bracket(frame: Frame): boolean {
+    const { type } = frame.input;
     const segmenter = this.#segmenter;
-    if (input.type === "text") return this.#detected(input, now);
-    const fits = input.type === "activityStart" ? !segmenter.open : segmenter.open;
-    if (!fits || input.type === "audioStreamEnd") return undefined;
-    segmenter.voiced(input.seq, { voicedMs: ms, peak: 0 }, now);
-    if (input.type === "activityEnd") segmenter.end(now);
-    return "voiced";
+    if (type === "text") return this.#detect(frame);
+    const fits = type === "activityStart" ? !segmenter.open : segmenter.open;
+    if (!fits || type === "audioStreamEnd") return false;
+    frame.voicedMs = frame.ms;
+    segmenter.voiced(frame);
+    if (type === "activityEnd") segmenter.end(frame.at);
+    return true;
   }
 
   #checkRoomForText(): void {

@@ -2,7 +2,6 @@
  * Cuts held input into typed messages and runs of sound. The sounds are the detector's guess, so
  * they may hold something up or cause a check of the link, and never let audio be forgotten.
  */
-import type { SpeechDetector } from "../../audio/detector.ts";
 import type { Frame } from "./phrases.ts";
 
 export interface Segment {
@@ -10,11 +9,11 @@ export interface Segment {
   /** Its last voiced frame. */
   last: number;
   text?: string;
-  /** How much of it is voiced, apart from what an answer on this link has accounted for. */
+  /** As for a frame, over the part of it that no answer on this link has explained. */
   voicedMs: number;
-  /** The power of its loudest moment. */
   peak: number;
-  discounted?: { voicedMs: number; peak: number };
+  /** The peak of all of it. */
+  loudest: number;
   startedAt: number;
   /** When its last voiced frame came, and when the current link was sent that. */
   spokenAt: number;
@@ -23,10 +22,11 @@ export interface Segment {
   endedAt?: number;
 }
 
-function restore(sound: Segment): void {
-  sound.voicedMs += sound.discounted?.voicedMs ?? 0;
-  sound.peak = Math.max(sound.peak, sound.discounted?.peak ?? 0);
-  delete sound.discounted;
+const UNMEASURED = { voicedMs: 0, peak: 0, loudest: 0 };
+
+function measure(sound: Segment, { voicedMs, peak }: Frame): void {
+  sound.voicedMs += voicedMs;
+  sound.peak = Math.max(sound.peak, peak);
 }
 
 export class Segmenter {
@@ -37,27 +37,20 @@ export class Segmenter {
 
   text(seq: number, text: string, now: number): void {
     const times = { startedAt: now, spokenAt: now, activeAt: now, endedAt: now };
-    this.segments.push({ first: seq, last: seq, text, voicedMs: 0, peak: 0, ...times });
+    this.segments.push({ first: seq, last: seq, text, ...UNMEASURED, ...times });
   }
 
-  voiced(seq: number, { voicedMs, peak }: Pick<SpeechDetector, "voicedMs" | "peak">, now: number) {
+  voiced(frame: Frame): void {
+    const { input, at } = frame;
     if (!this.open) {
-      this.open = {
-        first: seq,
-        last: seq,
-        voicedMs: 0,
-        peak: 0,
-        startedAt: now,
-        spokenAt: now,
-        activeAt: now,
-      };
+      const times = { startedAt: at, spokenAt: at, activeAt: at };
+      this.open = { first: input.seq, last: input.seq, ...UNMEASURED, ...times };
       this.segments.push(this.open);
     }
-    const sound = this.open;
-    sound.last = seq;
-    sound.spokenAt = sound.activeAt = now;
-    sound.voicedMs += voicedMs;
-    sound.peak = Math.max(sound.peak, peak);
+    this.open.last = input.seq;
+    this.open.spokenAt = this.open.activeAt = at;
+    this.open.loudest = Math.max(this.open.loudest, frame.peak);
+    measure(this.open, frame);
   }
 
   end(now: number): void {
@@ -65,30 +58,17 @@ export class Segmenter {
     this.open = undefined;
   }
 
-  /** What a sound has had up to `seq` is accounted for. `later` has the voiced frames after that. */
-  discountThrough(seq: number, later: Frame[]): void {
-    for (const sound of this.segments) {
-      if (sound.first > seq) continue;
-      restore(sound);
-      const own = later.filter(({ input }) => input.seq <= sound.last);
-      const leftMs = Math.min(
-        sound.voicedMs,
-        own.reduce((sum, { ms }) => sum + ms, 0),
-      );
-      sound.discounted = { voicedMs: sound.voicedMs - leftMs, peak: sound.peak };
-      sound.voicedMs = leftMs;
-      if (leftMs === 0) sound.peak = 0;
+  /** Measures each sound again, from those of its `frames` that follow the frame `explained`. */
+  remeasure(frames: Frame[], explained: number): void {
+    const sounds = this.segments.filter(({ text }) => !text);
+    for (const sound of sounds) sound.voicedMs = sound.peak = 0;
+    let index = 0;
+    for (const frame of frames) {
+      const { seq } = frame.input;
+      while ((sounds[index]?.last ?? Infinity) < seq) index++;
+      const sound = sounds[index];
+      if (sound && seq >= sound.first && seq > explained) measure(sound, frame);
     }
-  }
-
-  /** The answers that accounted for them have been forgotten. */
-  recount(): void {
-    this.segments.forEach(restore);
-  }
-
-  release(seq: number): void {
-    this.remove(({ last }) => last <= seq);
-    for (const sound of this.segments) if (sound.first <= seq) delete sound.discounted;
   }
 
   remove(gone: (segment: Segment) => boolean): void {

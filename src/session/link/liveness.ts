@@ -33,7 +33,7 @@ const MAX_DECLINES = 2;
 const MAX_SILENCES = 2;
 const MAX_DECLINED_TURNS = 8;
 
-type Input = Pick<ReplayBuffer, "dismiss" | "endSound" | "noisy">;
+type Input = Pick<ReplayBuffer, "dismiss" | "endSound" | "holdsExplained" | "noisy">;
 
 /** How the conversation stands at one tick. */
 export interface Situation {

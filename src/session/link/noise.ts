@@ -12,7 +12,7 @@ const QUIET = { peak: 0, voicedMs: 0 };
 export class Noise {
   /** The caller is silent, or is making a sound that has gone on too long to wait for. */
   callerAtRest = true;
-  readonly #input: Pick<ReplayBuffer, "dismiss">;
+  readonly #input: Pick<ReplayBuffer, "dismiss" | "holdsExplained">;
   #soundingSince: number | undefined;
   #soundAt = 0;
   #checked = new Set<Segment>();
@@ -21,7 +21,7 @@ export class Noise {
   /** Since the last turn. With each, a silence has to be longer to end the room's noise. */
   #checks = 0;
 
-  constructor(input: Pick<ReplayBuffer, "dismiss">) {
+  constructor(input: Pick<ReplayBuffer, "dismiss" | "holdsExplained">) {
     this.#input = input;
   }
 
@@ -30,8 +30,8 @@ export class Noise {
     const isNoise = (sound: Segment) =>
       sound.endedAt !== undefined &&
       (sound.voicedMs < WORD_MS || (this.#checked.has(sound) && sound.endedAt <= ignoredBy));
-    // The rest of a sound that an answer accounts for has to stay, in case that answer is lost.
-    const gone = sounds.filter((sound) => isNoise(sound) && !sound.discounted?.voicedMs);
+    // The rest of a sound that an answer explains has to stay, in case that answer is lost.
+    const gone = sounds.filter((sound) => isNoise(sound) && !this.#input.holdsExplained(sound));
     if (gone.length > 0) this.#input.dismiss(gone);
     return sounds.filter((sound) => !isNoise(sound));
   }

@@ -147,7 +147,7 @@ export class Turns {
     const input = this.#input;
     const through = noiseThrough(this.state, input);
     if (through <= input.committed) return;
-    input.discountThrough(through);
+    input.explainThrough(Math.max(input.explained, through));
     // A link that finds the ends of speech itself needs to hear the room first, if it is replaced.
     const roomFrom = this.state.model.listens ? through : input.sentBy(now - STALL_MS / 2);
     input.release(Math.min(through, roomFrom));
@@ -214,14 +214,14 @@ export class Turns {
     this.state.listening = listeningTurn(this.#store.record.turn);
     this.state.listening.replayed = spoken && this.#input.audibleAfter(0);
     this.#answeredThrough = 0;
-    this.#input.recount();
+    this.#input.explainThrough(0);
   }
 
   #apply(effect: TurnEffect): void {
     const store = this.#store;
     switch (effect.type) {
       case "covered":
-        return this.#input.discountThrough(effect.through);
+        return this.#input.explainThrough(effect.through);
       case "began": {
         const { through } = effect.turn;
         const last = this.#input.after().findLast(({ first }) => first <= through)?.last ?? 0;
