@@ -10,7 +10,7 @@ import { CANNOT_HELP } from "./context/prompts.ts";
 import type { ReplayBuffer } from "./input/replay-buffer.ts";
 import type { Checkpoints } from "./link/checkpoints.ts";
 import type { Connection } from "./link/connection.ts";
-import type { Hedge } from "./link/hedge.ts";
+import { type Hedge, type HeldEvent, isAnswer } from "./link/hedge.ts";
 import type { Liveness } from "./link/liveness.ts";
 import type { StoreSlice } from "./store/store.ts";
 import { REACTION_MS } from "./timing.ts";
@@ -43,17 +43,12 @@ interface Needs {
   answered(): void;
 }
 
-function isOutput(event: LinkEvent): boolean {
-  if (event.type === "outputTranscript") return !event.trailing;
-  return event.type === "audio" || event.type === "toolCalls" || event.type === "code";
-}
-
 export class Answers {
   readonly #needs: Needs;
   /** A turn whose link is closed on purpose, so that what it has said is left to play. */
   #playsOn: Turn | undefined;
   /** The answer of a link that may have missed speech, and would leave that speech out. */
-  #held: { events: LinkEvent[]; since: number } | undefined;
+  #held: HeldEvent[] = [];
 
   constructor(needs: Needs) {
     this.#needs = needs;
@@ -92,53 +87,51 @@ export class Answers {
     else this.#apply({ type: "stopPlayback", turn: undefined });
   }
 
-  event(event: LinkEvent): void {
-    const { clock, liveness } = this.#needs;
-    if (liveness.missed && isOutput(event)) this.#held ??= { events: [], since: clock.now() };
-    if (!this.#held) return this.#read(event);
+  event(event: LinkEvent, at: number): void {
+    const holds = this.#held.length > 0 || (this.#needs.liveness.missed && isAnswer(event));
+    if (!holds) return this.#read(event, at);
     // Handles are judged by when they arrive, so one that is read later is useless.
-    if (event.type !== "handle") this.#held.events.push(event);
+    if (event.type !== "handle") this.#held.push({ event, at });
     this.settleHeld();
   }
 
   /** A held answer gives way to a hedge as soon as one is ready, and is given after all if none comes. */
   settleHeld(): void {
-    const { clock, liveness, hedge } = this.#needs;
-    const held = this.#held;
-    if (!held || hedge.adopt()) return;
-    if (liveness.missed && clock.now() - held.since < REACTION_MS) return;
-    this.#held = undefined;
-    const { link } = this.#needs.connection;
-    for (const event of held.events) if (this.#needs.connection.link === link) this.#read(event);
+    const { clock, liveness, hedge, connection } = this.#needs;
+    const [first] = this.#held;
+    if (!first || hedge.adopt()) return;
+    if (liveness.missed && clock.now() - first.at < REACTION_MS) return;
+    const { link } = connection;
+    for (const { event, at } of this.#held.splice(0))
+      if (connection.link === link) this.#read(event, at);
   }
 
-  #read(event: LinkEvent): void {
+  #read(event: LinkEvent, at: number): void {
     const { store, clock, turns, tools, playback, checkpoints, connection } = this.#needs;
-    const now = (turns.state.aliveAt = clock.now());
+    const now = clock.now();
+    turns.state.aliveAt = at;
     this.#needs.liveness.saw(event, now);
     switch (event.type) {
       case "audio": {
         const audioMs = durationMs(event.pcm.byteLength, OUTPUT_RATE);
-        const turn = this.#output({ audioMs });
+        const turn = this.#output({ audioMs }, at);
         return playback.play(turn.number, event.pcm, turn.audioMs === audioMs, now);
       }
       case "outputTranscript":
         if (event.trailing) this.#step({ type: "trailingOutput", text: event.text });
-        else this.#output({ text: event.text });
+        else this.#output({ text: event.text }, at);
         return this.#needs.wordsCame(now);
       case "toolCalls": {
         const { link, traits } = connection;
-        const { number: turn, through } = this.#output(
-          {},
-          event.calls.some((call) => tools.blocks(call, traits)),
-        );
+        const blocks = event.calls.some((call) => tools.blocks(call, traits));
+        const { number: turn, through } = this.#output({}, at, blocks);
         const covered = { stream: store.record.input.stream, through };
         return link && tools.dispatch(event.calls, { turn, covered }, link, traits);
       }
       case "toolCancellation":
         return tools.cancel(event.ids);
       case "code":
-        return store.stage({ ...event, turn: this.#output({}).number });
+        return store.stage({ ...event, turn: this.#output({}, at).number });
       case "sources":
         return store.stage({ type: "sources", turn: turns.number, sources: event.sources });
       case "usage": {
@@ -151,20 +144,20 @@ export class Answers {
         this.commit();
         return checkpoints.offer(event, this.atRest ? turns.bounds : undefined, now);
       case "turnComplete":
-        return this.#turnComplete(event);
+        return this.#turnComplete(event, at);
       case "activity":
       case "utteranceEnded":
       case "inputTranscript":
       case "generationComplete":
       case "interrupted":
-        this.#step(event);
+        this.#step(event, at);
     }
   }
 
   linkEnded(): void {
     const { turns, pending, tools, playback, clock, store } = this.#needs;
     const turn = turns.running;
-    this.#held = undefined;
+    this.#held = [];
     this.#needs.hedge.stop("neither");
     if (turn && turn.phase !== "playing" && turn !== this.#playsOn) playback.stop(turn.number);
     const workBegan = turn !== undefined && tools.calledIn(turn.number);
@@ -204,7 +197,7 @@ export class Answers {
     this.#step({ type: "giveUp" });
   }
 
-  #turnComplete({ more, failure, reason }: LinkEvent & { type: "turnComplete" }): void {
+  #turnComplete({ more, failure, reason }: LinkEvent & { type: "turnComplete" }, at: number): void {
     const { store, turns, pending, replies } = this.#needs;
     if (failure && failure !== "empty")
       store.stage({ type: "unanswered", turn: turns.number, cause: failure, reason });
@@ -215,22 +208,22 @@ export class Answers {
       return this.#needs.sayNow("refusal", CANNOT_HELP);
     }
     // What is to come after a background call is its result, which has a deadline of its own.
-    this.#step({ type: "turnComplete", failure, more: more && replies.owed.length === 0 });
+    this.#step({ type: "turnComplete", failure, more: more && replies.owed.length === 0 }, at);
   }
 
-  #output(content: { text?: string; audioMs?: number }, blocks = false) {
+  #output(content: { text?: string; audioMs?: number }, at: number, blocks = false) {
     const { turns, pending, replies, hedge, clock } = this.#needs;
     this.#needs.liveness.progress(clock.now());
     hedge.stop("first");
     const blocked = blocks || replies.anyBlocking;
-    this.#step({ type: "output", ...content, blocked, prompted: pending.prompted });
+    this.#step({ type: "output", ...content, blocked, prompted: pending.prompted }, at);
     const turn = turns.running!;
     pending.answeredIn(turn.number);
     return turn;
   }
 
-  #step(event: TurnEvent): TurnEffect[] {
-    const effects = this.#needs.turns.step(event);
+  #step(event: TurnEvent, at?: number): TurnEffect[] {
+    const effects = this.#needs.turns.step(event, at);
     for (const effect of effects) this.#apply(effect);
     return effects;
   }

@@ -150,8 +150,8 @@ export class Conversation implements LinkConsumer {
     return frameCount;
   }
 
-  event(event: LinkEvent): void {
-    this.#needs.answers.event(event);
+  event(event: LinkEvent, at: number): void {
+    this.#needs.answers.event(event, at);
   }
 
   ended(): void {

@@ -74,7 +74,8 @@ export interface LinkConsumer {
   setup(model: string, traits: ModelTraits, historyChars: number): LinkSetup;
   /** Returns how many input frames it replayed. */
   ready(link: ModelLink): number;
-  event(event: LinkEvent): void;
+  /** `at` is when it arrived, which is long ago for what a hedge has held back. */
+  event(event: LinkEvent, at: number): void;
   ended(): void;
   /** How long it has been safe to replace the link, if it is. */
   readonly quietMs: number | undefined;

@@ -345,3 +345,13 @@ test("a hedge is kept if the microphone stops after the model has reported the e
   await scene.until(() => scene.said("agent").length === 2);
   expect(winners(scene)).toEqual(["second"]);
 });
+
+test("a hedge that thinks for long does not make a model's transcripts seem late", async () => {
+  const scene = await underway({ replyDelayMs: 1500 });
+  scene.model.halfOpen();
+  await replyMs(scene, "second");
+  scene.world.simulator.switches.replyDelayMs = 200;
+  await scene.speak("third");
+  await scene.stream(silence(1200));
+  expect([winners(scene), scene.said("agent").at(-1)]).toEqual([["second"], "Heard third"]);
+});

@@ -131,13 +131,13 @@ export class Connection {
   }
 
   /** A hedge's link takes the place of this one. Returns the listener for its events. */
-  adopt(link: ModelLink, startedAt: number, join: () => number): (event: LinkEvent) => void {
+  adopt(link: ModelLink, startedAt: number, join: () => number) {
     this.#hangUp();
     this.#needs.checkpoints.forget();
     const search: Search = { cause: "hedge", startedAt, join: true };
     const consumer = this.#needs.consumer();
     this.#ready({ search, link, consumer, rung: this.#rungOf(true), seeded: true }, join);
-    return (event) => this.#onEvent(link, event);
+    return (event: LinkEvent, at?: number) => this.#onEvent(link, event, at);
   }
 
   /** A link has answered a turn. */
@@ -255,15 +255,15 @@ export class Connection {
     return seeded && this.#needs.store.record.counters.connections > 0 ? "rebuild" : "fresh";
   }
 
-  #onEvent(link: ModelLink, event: LinkEvent): void {
+  #onEvent(link: ModelLink, event: LinkEvent, at = this.#needs.dispatch.clock.now()): void {
     const { dispatch } = this.#needs;
     const state = this.#state;
     if (!("link" in state) || state.link !== link) return;
     const handle = () => {
       if (event.type === "failed") return this.#failed(event.failure);
       if (state.name === "dialling") return event.type === "ready" ? this.#ready(state) : undefined;
-      state.rotation.saw(event, dispatch.clock.now());
-      state.consumer.event(event);
+      state.rotation.saw(event, at);
+      state.consumer.event(event, at);
     };
     // An answer's words come as often as its audio.
     dispatch.step(handle, { audio: event.type === "audio" || event.type === "outputTranscript" });

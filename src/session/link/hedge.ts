@@ -32,9 +32,16 @@ const MAX_FRUITLESS_A_MINUTE = 6;
 const MAX_WINS_AN_ANSWER = 2;
 
 /** A refusal is the model's last word on the question, and is explained to the caller. */
-function isAnswer(event: LinkEvent): boolean {
+export function isAnswer(event: LinkEvent): boolean {
   if (event.type === "turnComplete") return event.failure === "refused";
-  return event.type === "audio" || event.type === "outputTranscript" || event.type === "toolCalls";
+  if (event.type === "outputTranscript") return !event.trailing;
+  return event.type === "audio" || event.type === "toolCalls" || event.type === "code";
+}
+
+/** An event that is read later. Its time says which input the model had. */
+export interface HeldEvent {
+  event: LinkEvent;
+  at: number;
 }
 
 interface Needs {
@@ -74,10 +81,10 @@ interface Race {
   endsAt: number;
   giveBack: () => void;
   /** Where its events go once it has won. */
-  won?: (event: LinkEvent) => void;
+  won?: (event: LinkEvent, at?: number) => void;
   link?: ModelLink;
   briefedAt?: number;
-  events: LinkEvent[];
+  events: HeldEvent[];
   /** When it last showed that it had something to answer. */
   heardAt?: number;
   prompted: boolean;
@@ -190,8 +197,8 @@ export class Hedge {
     // Handles are judged by when they arrive, so one that is played back later is useless.
     // An empty turn would make the winner seem to have missed speech.
     const empty = event.type === "turnComplete" && event.failure === "empty";
-    if (event.type !== "handle" && !empty) race.events.push(event);
-    if (event.type === "interrupted") race.events = race.events.filter((it) => !isAnswer(it));
+    if (event.type !== "handle" && !empty) race.events.push({ event, at: now });
+    if (event.type === "interrupted") race.events = race.events.filter((it) => !isAnswer(it.event));
     if (this.#winIfAnswered(race, link, now)) return;
 
     // A link that is cut off had taken something for a question.
@@ -213,7 +220,8 @@ export class Hedge {
 
   /** True if the race is over. */
   #winIfAnswered(race: Race, link: ModelLink, now: number): boolean {
-    if (now < (race.crossingUntil ?? 0) || !race.events.some(isAnswer)) return false;
+    const answered = race.events.some(({ event }) => isAnswer(event));
+    if (!answered || now < (race.crossingUntil ?? 0)) return false;
     if (race.question.stands()) this.#win(race, link);
     else this.#lose();
     return true;
@@ -225,7 +233,7 @@ export class Hedge {
     race.won = this.#needs.connection.adopt(link, startedAt, () => question.join(link, briefedAt));
     this.#wins += 1;
     this.#end(race, "second");
-    events.forEach(race.won);
+    for (const { event, at } of events) race.won(event, at);
   }
 
   #lose(finding: Finding = "unknown"): void {

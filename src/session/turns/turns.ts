@@ -158,8 +158,8 @@ export class Turns {
   }
 
   /** Returns the effects, of which those on the journal and the held input have been carried out. */
-  step(event: TurnEvent): TurnEffect[] {
-    const effects = step(this.state, event, this.#clock.now(), this.#input);
+  step(event: TurnEvent, at = this.#clock.now()): TurnEffect[] {
+    const effects = step(this.state, event, at, this.#input);
     for (const effect of effects) this.#apply(effect);
     if (event.type === "linkEnded") this.#listenAgain(effects);
     return effects;
