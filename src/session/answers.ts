@@ -17,7 +17,7 @@ import { REACTION_MS } from "./timing.ts";
 import type { ToolDispatcher } from "./tools/dispatcher.ts";
 import type { Replies } from "./tools/reply.ts";
 import type { TurnEffect, TurnEvent } from "./turns/events.ts";
-import type { Turn } from "./turns/turn.ts";
+import { hasUtterance, type Turn } from "./turns/turn.ts";
 import type { Turns } from "./turns/turns.ts";
 
 interface Needs {
@@ -248,9 +248,11 @@ export class Answers {
       case "stopPlayback":
         checkpoints.contextChanged(clock.now());
         return playback.stop(effect.turn?.number ?? turns.state.listening.number - 1);
-      case "noAnswer":
+      case "noAnswer": {
         if (this.#needs.replies.anyBlocking) return;
-        return liveness.emptyTurn(effect.failure, effect.continuing, clock.now());
+        const heardSpeech = hasUtterance(turns.state.listening);
+        return liveness.emptyTurn(effect.failure, effect.continuing, heardSpeech, clock.now());
+      }
       case "journalQuestion":
         if (!("endedAt" in effect.turn)) pending.answerOwed(effect.turn.number);
         return;

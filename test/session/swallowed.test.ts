@@ -48,6 +48,16 @@ describe.each([false, true])("with voiceActivity %s", (voiceActivity) => {
       expect([words(scene), scene.of("gap")]).toEqual(["first one two three", []]);
     });
 
+    test("the caller goes on in writing, and the model rejects that turn", async () => {
+      const scene = await underway({ voiceActivity }, {}, { hedging });
+      scene.model.failNextTurn("swallowed");
+      scene.model.failNextTurn("rejected");
+      await say(scene, "one", 600);
+      scene.call.sendText("two");
+      await scene.stream(silence(6000));
+      expect([words(scene), scene.of("gap")]).toEqual(["first one two", []]);
+    });
+
     test("the caller goes on in writing", async () => {
       const scene = await underway({ voiceActivity }, {}, { hedging });
       scene.model.failNextTurn("swallowed");

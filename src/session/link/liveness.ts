@@ -185,10 +185,12 @@ export class Liveness {
     if (this.wait && !overdue) this.wait.startedAt = now;
   }
 
-  emptyTurn(failure: TurnFailure, continuing: boolean, now: number): void {
+  /** `heardSpeech`: the model has reported an utterance in this turn. */
+  emptyTurn(failure: TurnFailure, continuing: boolean, heardSpeech: boolean, now: number): void {
     this.#attempt.empty = { at: now, continuing };
-    if (failure === "empty") this.#missedAt ??= now;
-    else if (this.wait) this.wait.faults += 1;
+    // Another failure can hide the empty turn that follows missed speech.
+    if (failure === "empty" || !heardSpeech) this.#missedAt ??= now;
+    if (failure !== "empty" && this.wait) this.wait.faults += 1;
   }
 
   hedgeLost(overdue: Overdue, finding: Finding): void {
