@@ -15,7 +15,7 @@ import type { Teardown } from "./lifecycle.ts";
 import type { AgentSettings, Dispatch, LinkControl } from "./ports.ts";
 import type { CloseCause } from "./store/record.ts";
 import type { StoreSlice } from "./store/store.ts";
-import { END_OF_SPEECH_MS, GOODBYE_MS, LAST_WORDS_MS } from "./timing.ts";
+import { END_OF_SPEECH_MS, GOODBYE_MS, LAST_WORDS_MS, ONSET_MS } from "./timing.ts";
 import type { Actions } from "./tools/actions.ts";
 import { reportedTasks } from "./tools/final-report.ts";
 
@@ -28,7 +28,7 @@ interface Needs {
   agent: AgentSettings;
   link: LinkControl;
   conversation: Pick<Conversation, "hasSaidGoodbye">;
-  turns: { readonly hasUnheardSpeech: boolean };
+  turns: { readonly hasUnheardSpeech: boolean; readonly wordsAt: number };
   /** Whoever is listening to the caller just now. */
   listener(): { readonly awaitsWords: boolean; hungUp(): void };
   actions: Pick<Actions, "open" | "inFlight" | "resume" | "suspend">;
@@ -91,7 +91,7 @@ export class Closing {
     }
     if (erased || this.#lastWordsBy === undefined) this.begin(cause);
     const closingMs = agent.config.timeouts.closingSeconds * SECOND_MS;
-    return store.record.closing?.until ?? (this.#lastWordsBy ?? 0) + closingMs;
+    return store.record.closing?.until ?? (this.#lastWordsBy ?? 0) + ONSET_MS + closingMs;
   }
 
   /** Closes once the agent's last words have played. */
@@ -154,7 +154,12 @@ export class Closing {
     const { store, link, conversation, turns } = this.#needs;
     const { farewell, abandonAt } = store.record;
     if (this.#lastWordsBy !== undefined) {
-      const waits = now < this.#lastWordsBy && link.wanted && this.#needs.listener().awaitsWords;
+      // A replay's transcripts come in a burst, and one that has begun gets a moment to end.
+      const until = Math.min(turns.wordsAt, this.#lastWordsBy) + ONSET_MS;
+      const waits =
+        now < Math.max(until, this.#lastWordsBy) &&
+        link.wanted &&
+        this.#needs.listener().awaitsWords;
       return waits ? undefined : this.#leftCause;
     }
     if (farewell) {
@@ -166,6 +171,7 @@ export class Closing {
     if (!turns.hasUnheardSpeech) return this.#leftCause;
     // Until now, the caller might have come back with the rest of a sentence.
     this.#awaitLastWords();
+    // Not a full wake: no work resumes, and so short a link need not wait out a rate limit.
     link.open("wake");
     return undefined;
   }

@@ -85,10 +85,10 @@ export class Conversation implements LinkConsumer {
   /** Some of the caller's words may still be on their way. */
   get awaitsWords(): boolean {
     const { turns, input } = this.#needs;
-    const { listening, latest, model, aliveAt } = turns.state;
+    const { listening, model, aliveAt } = turns.state;
     // A link that takes the turns itself holds news of later speech until just after its last event.
     const newsAt = !model.listens && input.audibleAfter(0) ? aliveAt : 0;
-    const wordsAt = Math.max(listening.wordsAt, latest?.wordsAt ?? 0, newsAt);
+    const wordsAt = Math.max(turns.wordsAt, newsAt);
     const flowing = this.#needs.clock.now() < Math.max(wordsAt + ONSET_MS, this.#listensUntil);
     // Only the model's answer shows that it has missed nothing.
     const unsure = turns.hasUnheardSpeech || (turns.asked && turns.hasUnreportedPhrase);

@@ -3,9 +3,10 @@ import { Buffer } from "node:buffer";
 import { describe, expect, test, vi } from "vitest";
 import { tool } from "../../src/index.ts";
 import { MINUTE_MS } from "../../src/protocol/time.ts";
-import { cough, silence, speak } from "../../src/simulator/index.ts";
+import { CLOSES, cough, silence, speak } from "../../src/simulator/index.ts";
 import { atLevel, steadyNoise } from "../../src/testing/signals.ts";
 import { appOf, music, Order, Scene } from "./scene.ts";
+import { underway } from "./underway.ts";
 
 /** Hangs up, and returns what the Directory then makes of the call. */
 async function hangUp(scene: Scene) {
@@ -287,4 +288,31 @@ describe("over SSE, last words", () => {
     await scene.stream(Buffer.concat([knock, silence(500)]));
     expect((await hangUp(scene)).stateLossRate).toBe(0);
   });
+});
+
+test.each([5800, 5850, 5900])(
+  "a burst of transcripts is not cut short as the wait for last words ends (set-up of %i ms)",
+  async (setupDelayMs) => {
+    const scene = await underway({ inputTranscripts: "late", lateTranscriptMs: 130 });
+    scene.model.halfOpen();
+    scene.world.simulator.switches.setupDelayMs = setupDelayMs;
+    for (const words of ["one", "two"])
+      scene.call.sendAudio(Buffer.concat([speak(words), silence(1200)]));
+    await hangUp(scene);
+    expect([scene.said("user").join(" "), scene.of("gap")]).toEqual(["first one two", []]);
+  },
+);
+
+test("speech that is never transcribed is a gap, though its link ends after the hang-up", async () => {
+  const scene = await new Scene({
+    switches: { voiceActivity: true, inputTranscripts: "missing" },
+  }).start();
+  scene.world.simulator.switches.turnFault = () => "unanswered";
+  await scene.speak("cancel my order");
+  const outcome = hangUp(scene);
+  await scene.until(() => scene.models.length === 2);
+  await scene.pass(3500);
+  scene.model.close(CLOSES.dropped);
+  await outcome;
+  expect(scene.of("gap")).toMatchObject([{ cause: "unheard" }]);
 });

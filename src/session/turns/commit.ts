@@ -38,7 +38,7 @@ export function commitThrough(
     if (!turn.questionJournaled) {
       learnHabits(state, turn, now);
       const boundaryGap = endIsGuessed && turn === last ? "boundary" : undefined;
-      const gap = wordsAreLost(state, turn, input) ? "untranscribed" : boundaryGap;
+      const gap = wordsAreLost(state, turn, input, now) ? "untranscribed" : boundaryGap;
       effects.push({ type: "journalQuestion", turn, through: turn.through, gap });
       turn.questionJournaled = true;
     }
@@ -51,23 +51,25 @@ export function commitThrough(
   return effects;
 }
 
-/** The turn's words have had their chance: the link was alive when they were due, or is the second. */
-function waitedForWords({ wordsRetried, aliveAt }: TurnState, turn: Turn): boolean {
-  return wordsRetried || aliveAt >= wordsDueAt(turn);
+/** The turn's words are due, and the link was alive by then or is the second to lack them. */
+function waitedForWords({ wordsRetried, aliveAt }: TurnState, turn: Turn, now: number): boolean {
+  return (wordsRetried ? now : aliveAt) >= wordsDueAt(turn);
 }
 
 /** Once a turn's words are due, they show whether and when the model transcribes. */
 function learnHabits(state: TurnState, turn: Turn, now: number): void {
   const { model } = state;
-  if (turn.untranscribed.length > 0 && waitedForWords(state, turn)) model.transcribes ??= false;
+  if (turn.untranscribed.length > 0 && waitedForWords(state, turn, now))
+    model.transcribes ??= false;
   else if (!model.reportsActivity && hadEarlyWords(turn) && now >= wordsDueAt(turn))
     model.transcripts ??= "early";
 }
 
 /** The turn commits without words for a sound that may have been speech, so it needs a gap. */
-function wordsAreLost(state: TurnState, turn: Turn, input: InputView): boolean {
+function wordsAreLost(state: TurnState, turn: Turn, input: InputView, now: number): boolean {
   const { transcribes, transcripts } = state.model;
-  const wouldHaveCome = transcribes && (waitedForWords(state, turn) || transcripts === "early");
+  const wouldHaveCome =
+    transcribes && (waitedForWords(state, turn, now) || transcripts === "early");
   // An utterance that alone explains the answer was speech, even though no words came.
   const explainsAnswer =
     turn.untranscribed.length > 0 && turn.utterances.length === 0 && !turn.invited;

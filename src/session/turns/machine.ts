@@ -23,7 +23,7 @@ import {
 import { canCommit } from "./commit-rule.ts";
 import { commitReady, commitThrough, dropUncommitted } from "./commit.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
-import { hasNewQuestion } from "./speech.ts";
+import { hasNewQuestion, mayBeUntranscribed } from "./speech.ts";
 import {
   coveredThrough,
   hasUtterance,
@@ -108,7 +108,7 @@ export function step(
     case "turnComplete": {
       if (!turn || turn.phase === "calling") {
         if (!event.failure) return [];
-        listening.ignored ||= listening.untranscribed.length > 0 && !state.model.transcribes;
+        listening.ignored ||= mayBeUntranscribed(state);
         return [{ type: "noAnswer", failure: event.failure, continuing: event.more }];
       }
       if (event.more) {

@@ -28,6 +28,11 @@ export function mayBeAsked(state: TurnState, input: InputView): boolean {
   return isAsked(state, input) || state.listening.untranscribed.length > 0;
 }
 
+/** An utterance has ended with no words, on a model that has never been seen to send any. */
+export function mayBeUntranscribed({ listening, model }: TurnState): boolean {
+  return listening.untranscribed.length > 0 && !model.transcribes;
+}
+
 /** The caller has finished saying or typing something since the answer of `turn` began. */
 export function hasNewQuestion(state: TurnState, turn: Turn, input: InputView): boolean {
   const { listening, model } = state;

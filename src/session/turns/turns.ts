@@ -15,6 +15,7 @@ import {
   hasUnreportedPhrase,
   isAsked,
   mayBeAsked,
+  mayBeUntranscribed,
   noiseThrough,
 } from "./speech.ts";
 import {
@@ -70,6 +71,11 @@ export class Turns {
 
   get hasUnreportedPhrase(): boolean {
     return hasUnreportedPhrase(this.state, this.#input);
+  }
+
+  /** When the caller's newest words came. */
+  get wordsAt(): number {
+    return Math.max(this.state.listening.wordsAt, this.state.latest?.wordsAt ?? 0);
   }
 
   /** The words of a turn that has been answered may still come. */
@@ -210,6 +216,7 @@ export class Turns {
       replayed ||
       speaking ||
       utterances.length > 0 ||
+      mayBeUntranscribed(this.state) ||
       dropped.some((turn) => !turn.questionJournaled && hasUtterance(turn));
     this.state.listening = listeningTurn(this.#store.record.turn);
     this.state.listening.replayed = spoken && this.#input.audibleAfter(0);
