@@ -136,10 +136,24 @@ describe("a turn commits", () => {
       journal: ["1 caller: one", "1 agent: a (interrupted)"],
     },
     {
-      when: "it has been in doubt for too long, with a gap",
+      when: "it has been in doubt for too long, though it ends at a pause",
       before: [CROSSED, MAX_DOUBT_MS - 500],
       upon: [500],
-      journal: ["1 caller: one (boundary)", "1 agent: a (interrupted)"],
+      journal: ["1 caller: one", "1 agent: a (interrupted)"],
+    },
+    {
+      when: "it has been in doubt for too long, with a gap since it ends in mid-phrase",
+      before: [
+        PROMPT_MODEL,
+        TYPED,
+        speak("and another thing"),
+        says("a"),
+        speak("no"),
+        CUT,
+        59_500,
+      ],
+      upon: [500],
+      journal: ["1 caller: hi (boundary)", "1 agent: a (interrupted)"],
     },
     {
       when: "work begins, as far as its question",

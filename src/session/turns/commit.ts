@@ -20,9 +20,16 @@ export function commitReady(state: TurnState, input: InputView, now: number): Tu
     (turn) => wantsCommit(turn) && canCommit(state, turn, input, now),
   );
   if (!last) return [];
-  const endIsGuessed =
-    isOverdue(last, now) && !endIsCertain(last) && hasUnheardSpeech(state, input);
-  return commitThrough(state, last, input, now, endIsGuessed);
+  const endIsGuessed = isOverdue(last, now) && !endIsCertain(last);
+  return commitThrough(state, last, input, now, endIsGuessed && endMatters(state, last, input));
+}
+
+/** Speech has followed the turn, and the two may share words or a phrase. */
+function endMatters(state: TurnState, { through, wordsInDoubt }: Turn, input: InputView): boolean {
+  const endsMidPhrase = input
+    .phrases(0)
+    .some(({ first, last }) => first <= through && through < last);
+  return hasUnheardSpeech(state, input) && (wordsInDoubt === true || endsMidPhrase);
 }
 
 /** Commits `last` and the turns before it. Of a turn that is still running, only the question commits. */
