@@ -212,7 +212,7 @@ export class Conversation implements LinkConsumer {
 
   responded(): void {
     const now = this.#needs.clock.now();
-    if (this.#needs.pending.prompted) this.#needs.turns.state.promptedAt = now;
+    if (this.#needs.pending.prompted) this.#needs.turns.step({ type: "prompted" });
     this.#liveness.expectProgress(now);
     this.#needs.checkpoints.told(now);
   }

@@ -22,6 +22,8 @@ export const WORD_MS = 60;
 export const SENTENCE_MS = 800;
 /** People speak about 15 Latin characters a second, and about 5 Chinese ones. */
 export const SLOW_CHARACTER_MS = 200;
+/** Half of what the fastest speakers take, since the detector can miss half of a voice in noise. */
+export const FAST_CHARACTER_MS = 20;
 /** Transcripts have been seen to lag by up to 1.7 s. */
 export const TRANSCRIPT_LAG_MS = 2 * SECOND_MS;
 /** A model that is going to react to a sound or a message has usually begun to by now. */

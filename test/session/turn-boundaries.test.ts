@@ -1,16 +1,22 @@
 /** Where a turn's input ends, when input and answer pass each other on the network. */
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { TRANSCRIPT_LAG_MS } from "../../src/session/timing.ts";
 import { hasUnreportedPhrase } from "../../src/session/turns/speech.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
 import {
   answer,
   CALLS,
+  COMPLETE,
   CUT,
+  GENERATED,
   heard,
   INFERRED_END,
   LINK_ENDS,
   Machine,
+  PROMPT_MODEL,
+  STARTS,
+  STOPS,
+  type Happening,
   says,
   SPEECH,
   tells,
@@ -72,4 +78,64 @@ test("an answer that speech cannot cut is also for the speech that its prompt fo
   machine.play([speak("on"), tells("a"), { type: "flush" }]);
   expect(machine.input.committed).toBeGreaterThan(0);
   expect(machine.input.committed).toBeLessThan(promptedSeq);
+});
+
+describe("a message that is typed as the answer to speech begins", () => {
+  const ASKED: Happening = [PROMPT_MODEL, SPEECH, heard("one"), INFERRED_END, { typed: "two" }];
+  const questions = (...happenings: Happening[]) =>
+    new Machine(happenings, { type: "flush" }).journal.filter((line) => line.includes("caller"));
+
+  test("goes to the next turn if it cuts that answer at once, though the room is not quiet", () => {
+    const noise = speak("clatter");
+    const machine = new Machine(PROMPT_MODEL, SPEECH, heard("one"), INFERRED_END, noise);
+    machine.play({ typed: "two" });
+    machine.input.add({ type: "audio", pcm: noise, seq: machine.input.received + 1 }, 2_000_000);
+    machine.play([says("a"), CUT, 200, says("b"), { type: "flush" }]);
+    expect(machine.journal).toContain("2 caller: two");
+  });
+
+  test("stays if speech cuts that answer later", () => {
+    const rest = [speak("three"), CUT, 700, heard("three"), INFERRED_END, says("b")];
+    expect(questions(ASKED, says("a"), rest)).toEqual(["1 caller: one two", "2 caller: three"]);
+  });
+
+  test("goes to the next turn if the model was at work on it when the caller spoke", () => {
+    const rest = [STARTS, CUT, SPEECH, heard("three"), STOPS, says("b")];
+    expect(questions(ASKED, answer("a"), rest)).toEqual(["1 caller: one", "2 caller: three two"]);
+  });
+});
+
+describe("words that follow the start of an answer which speech cannot cut", () => {
+  const CROSSED: Happening = [
+    { known: { interrupts: false } },
+    [SPEECH, heard("one."), speak("two"), { streamEnds: true }],
+    [INFERRED_END, says("a"), heard("two."), GENERATED, 500, COMPLETE],
+  ];
+
+  test("go to the next turn if its answer has no other cause", () => {
+    const { journal } = new Machine(CROSSED, 200, INFERRED_END, answer("b"), 2 * TRANSCRIPT_LAG_MS);
+    expect(journal).toEqual(["1 caller: one.", "1 agent: a", "2 caller: two.", "2 agent: b"]);
+  });
+
+  test("stay if the next answer is to a note", () => {
+    const { journal } = new Machine(CROSSED, 200, tells("b"), { type: "flush" });
+    expect(journal[0]).toBe("1 caller: one.two.");
+  });
+
+  test("are heard again if the link ends before the next turn commits", () => {
+    const machine = new Machine(CROSSED, 200, INFERRED_END, says("b"), 1500, LINK_ENDS);
+    expect(machine.input.committed).toBe(0);
+  });
+});
+
+test("words are not given to a sound that is too short to hold them", () => {
+  const machine = new Machine(SPEECH, { typed: "hi" }, 500, answer("a"), speak("oh"));
+  expect(machine.play(heard("some words")).words).toEqual(["1 some words"]);
+});
+
+test("words that were not yet due when the call ended are a gap, on a second link too", () => {
+  const machine = new Machine({ known: { transcribes: true } }, TYPED, STARTS, SPEECH, STOPS);
+  machine.state.wordsRetried = true;
+  machine.play([says("a"), { type: "flush" }]);
+  expect(machine.journal[0]).toBe("1 caller: hi (untranscribed)");
 });

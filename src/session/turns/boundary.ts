@@ -10,6 +10,7 @@ import {
   coveredThrough,
   type Crossing,
   hasUtterance,
+  hearsSilently,
   type InputView,
   type Turn,
   type TurnState,
@@ -32,8 +33,8 @@ export function boundaryOf(
     return { through: Math.max(endSeq ?? 0, typedSeq), boundary: "known" };
 
   // Speech that is still going on is the next turn's, but a message that the model has seen is not.
-  const crossing = crossingOf(state, prompted, asked, now);
-  const startSeq = ongoingSpeech(state, prompted, input, now);
+  const crossing = crossingOf(state, prompted, input, now);
+  const startSeq = ongoingSpeech(state, { prompted, typed: typedSeq > 0 }, input, now);
   if (startSeq !== undefined) {
     const seenSeq = asked.findLast((it) => it.text && isSeen(state, it))?.last ?? 0;
     // Nor is speech that has had its words, though newer speech may have begun just before they came.
@@ -59,15 +60,19 @@ export function boundaryOf(
 }
 
 /** The first frame of speech that the answer has begun in the middle of. */
-function ongoingSpeech(state: TurnState, prompted: boolean, input: InputView, now: number) {
+function ongoingSpeech(
+  state: TurnState,
+  { prompted, typed }: { prompted: boolean; typed: boolean },
+  input: InputView,
+  now: number,
+) {
   const { listening, model } = state;
   if (listening.speaking)
     return listening.startSeq ?? input.phrases(coveredThrough(state)).at(-1)?.first;
   // An answer that speech cannot cut may be for something else than the newest phrase.
   const phrases = model.interrupts ? [] : wordlessPhrases(state, input, now);
   const phrase = phrases.at(-1);
-  const invited = prompted || unansweredInput(state, input).some(({ text }) => text);
-  const answersOther = invited || phrases.length > 1 || listening.utterances.length > 0;
+  const answersOther = prompted || typed || phrases.length > 1 || listening.utterances.length > 0;
   if (!answersOther || !phrase || phrase.endedAt) return undefined;
   // A prompt waits for speech that is under way, so what came before it is over, and the rest is noise.
   const waitedSeq = prompted ? input.sentBy(state.promptedAt) : 0;
@@ -82,16 +87,19 @@ function isSeen({ listening }: TurnState, { activeAt }: Segment): boolean {
 function crossingOf(
   state: TurnState,
   prompted: boolean,
-  asked: Segment[],
+  input: InputView,
   now: number,
 ): Crossing | undefined {
+  const { listening, model, promptedAt } = state;
+  const asked = unansweredInput(state, input);
+  const spoken = hasUtterance(listening) || hearsSilently(model);
+  const cause = asked.find(({ text }) => text || spoken);
   // The model has what it is answering, and whatever was sent together with that.
-  const causeAt = prompted ? state.promptedAt : (asked[0]?.activeAt ?? 0);
+  const causeAt = prompted ? promptedAt : input.sentAt(cause?.first ?? Infinity);
   const unseen = asked.filter((it) => it.text && it.activeAt > causeAt && !isSeen(state, it));
   const sentAt = unseen.at(-1)?.activeAt ?? 0;
   const first = unseen.find(({ activeAt }) => sentAt - activeAt < ROUND_TRIP_MS);
-  const cutDueAt = sentAt + ONSET_MS;
-  return first && now < cutDueAt ? { seq: first.first, cutDueAt } : undefined;
+  return first && now - sentAt < ONSET_MS ? { seq: first.first, sentAt } : undefined;
 }
 
 /** An answer that goes on undisturbed shows that no speech had begun before it. */
@@ -138,23 +146,38 @@ export function coverEcho(
 }
 
 /**
- * A cut or an answer that nothing else explains was caused by the message that crossed the last
- * answer. So that message is taken out of the last turn, and goes to the next.
+ * The model has stopped or started. If the message that crossed the last answer is why, that message
+ * is taken out of the last turn, and goes to the next.
  */
 export function reclaimMessage(state: TurnState, input: InputView, now: number): void {
-  const { listening, answered, model } = state;
-  const before = answered.at(-1);
+  const before = state.answered.at(-1);
   const crossing = before && openCrossing(before, now);
-  if (!crossing || listening.speaking || hasUtterance(listening)) return;
-  // A sound explains nothing if the model reports speech, and has reported none.
-  const explained = unansweredInput(state, input).some(
-    ({ text }) => text || !model.reportsActivity,
+  if (!crossing) return;
+  const isCause =
+    before.phase === "ended"
+      ? !askedSince(state, input, now)
+      : cutByMessage(state, crossing, input, now);
+  if (isCause) before.through = Math.min(before.through, crossing.seq - 1);
+}
+
+/** The caller has finished saying or typing something else that the model could be at work on. */
+function askedSince(state: TurnState, input: InputView, now: number): boolean {
+  return (
+    hasUtterance(state.listening) ||
+    unansweredInput(state, input).some(({ text }) => text) ||
+    wordlessPhrases(state, input, now).some(({ endedAt }) => endedAt)
   );
-  if (!explained) before.through = Math.min(before.through, crossing.seq - 1);
+}
+
+function cutByMessage(state: TurnState, { sentAt }: Crossing, input: InputView, now: number) {
+  const { listening, model } = state;
+  const sounds = !model.reportsActivity && unansweredInput(state, input).some(({ text }) => !text);
+  // A sound may be what cut the answer, unless the cut came too soon for that.
+  return !listening.speaking && now - sentAt < (sounds ? ROUND_TRIP_MS : ONSET_MS);
 }
 
 function openCrossing({ crossing }: Turn, now: number): Crossing | undefined {
-  return crossing?.lapses && now >= crossing.cutDueAt ? undefined : crossing;
+  return crossing?.lapses && now - crossing.sentAt >= ONSET_MS ? undefined : crossing;
 }
 
 /** The model shows it at once when the caller speaks, by a report or by stopping its answer. */

@@ -96,11 +96,11 @@ export function step(
       if (turn?.phase === "answering") turn.phase = "playing";
       return turn ? [{ type: "generated", turn }] : [];
     case "interrupted":
+      reclaimMessage(state, input, now);
       listening.stoppedAt = now;
       if (!unansweredInput(state, input).at(-1)?.text) listening.cutAt = now;
       if (!turn && !listening.speaking) listening.midUtterance = false;
       if (turn) {
-        reclaimMessage(state, input, now);
         doubtBoundary(state, turn);
         turn.phase = turn.cut = "interrupted";
       }
@@ -211,6 +211,7 @@ function begin(state: TurnState, prompted: boolean, input: InputView, now: numbe
     utterances,
     untranscribed,
     wordsAt,
+    earlyUtterances: [...utterances],
     phase: "answering",
     answeredAt: now,
     replyMs: last && now - last.spokenAt,

@@ -19,6 +19,7 @@ export type InputView = Pick<
   | "openSound"
   | "phrases"
   | "quietPoint"
+  | "sentAt"
   | "sentBy"
   | "sounding"
 >;
@@ -65,8 +66,8 @@ type Phase = "answering" | "calling" | "playing" | "paused" | "interrupted" | "e
 export interface Crossing {
   /** The frame of the first. */
   seq: number;
-  /** If they cut the answer, they do so by then. */
-  cutDueAt: number;
+  /** When the last was sent. */
+  sentAt: number;
   /** The model has called a tool, after which it stops and starts for reasons of its own. */
   lapses?: boolean;
 }
@@ -87,6 +88,8 @@ export interface Turn extends Question {
    */
   boundary: "known" | "likely" | "open" | "unknown";
   crossing?: Crossing;
+  /** Its transcripts as they stood when its answer began. */
+  earlyUtterances: string[];
   /** The caller spoke in it, or may have. */
   spoken: boolean;
   /** When each of its phrases ended that has had no words. Empty if the model reports speech. */

@@ -3,11 +3,12 @@
  * lag. So words go to the oldest speech that may still get any, and else to the newest that had some.
  * They never go to an earlier turn than the words before them.
  */
-import { END_OF_SPEECH_MS, ONSET_MS, ROUND_TRIP_MS } from "../timing.ts";
+import { END_OF_SPEECH_MS, FAST_CHARACTER_MS, ONSET_MS, ROUND_TRIP_MS } from "../timing.ts";
 import {
   callerHasResumed,
   isMidSpeech,
   lastSpokenTurn,
+  mayBeAsked,
   mayGetWords,
   modelHeardMore,
   wordlessPhrases,
@@ -28,7 +29,7 @@ const UNFINISHED_CLAUSE = /(?<!\P{Terminal_Punctuation})\P{Terminal_Punctuation}
 
 /** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
 export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
-  const late = lateOwner(state, input, now);
+  const late = lateOwner(state, fragment, input, now);
   state.model.transcribes = true;
   const turn = late ?? state.listening;
   const continues = late
@@ -52,17 +53,24 @@ export function addNoWords({ answered, listening }: TurnState): void {
 }
 
 /** The answered turn that words which come now belong to, if any. */
-function lateOwner(state: TurnState, input: InputView, now: number): Turn | undefined {
+function lateOwner(
+  state: TurnState,
+  text: string,
+  input: InputView,
+  now: number,
+): Turn | undefined {
   const { answered, listening, model } = state;
   if (listening.utterances.length > 0) return undefined;
   const mayBeNew = mayBeNewWords(state, input, now);
   // From a model whose words come with their speech, these are not an earlier utterance's.
   if (mayBeNew && model.transcripts === "early") return undefined;
+  const voicedMs = unansweredInput(state, input).reduce((sum, sound) => sum + sound.voicedMs, 0);
+  const fitsNew = mayBeNew && voicedMs >= text.length * FAST_CHARACTER_MS;
   const newest = answered.findLastIndex(({ utterances }) => utterances.length > 0);
   const waiting = answered.slice(Math.max(0, newest)).find((turn) => {
     // New speech outweighs the detector's guess about an answer that has another cause.
     const explained = hadEarlyWords(turn) || turn.invited;
-    const complete = mayBeNew && model.transcripts !== "late" && explained;
+    const complete = fitsNew && model.transcripts !== "late" && explained;
     const ends = [...turn.untranscribed, ...(complete ? [] : turn.untranscribedPhrases)];
     return ends.some((endedAt) => mayGetWords(endedAt, now));
   });
@@ -162,8 +170,26 @@ export function endUtterance(state: TurnState, inferred: boolean, input: InputVi
     if (model.transcripts === "late") listening.transcriptsAhead -= 1;
   } else if (mayHaveSpoken(state, input, now)) {
     listening.untranscribed.push(now);
+  } else {
+    reclaimWords(state, input);
   }
   listening.midUtterance = false;
+}
+
+/**
+ * The model is answering speech, and the caller has said nothing new. So the words that came after
+ * the last answer began are what it answers, provided that the last answer had a cause without them.
+ */
+function reclaimWords(state: TurnState, input: InputView): void {
+  const { listening, answered } = state;
+  const before = answered.at(-1);
+  if (!before || before.questionJournaled || mayBeAsked(state, input)) return;
+  const { utterances, earlyUtterances, invited, crossing } = before;
+  const since = utterances.join(" ").slice(earlyUtterances.join(" ").length).trim();
+  if (!since || !(earlyUtterances.length > 0 || (invited && !crossing))) return;
+  Object.assign(listening, { utterances: [since], wordsAt: before.wordsAt });
+  // Their audio stays with the earlier turn, so the two commit together.
+  Object.assign(before, { utterances: earlyUtterances, wordsInDoubt: true });
 }
 
 /** A model also speaks unasked, so an inferred utterance needs a sound whose words could still come. */
