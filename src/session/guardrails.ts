@@ -68,7 +68,7 @@ export class Guardrails {
     if (this.#agent !== agent.name && store.due !== "now") this.#catchUp();
     const guard = this.#guard;
     if (guard) {
-      for (const words of transcribed(turns.state)) this.#checks.offer(words.source, words, guard);
+      this.#offerWords(false);
       for (const { text, first } of input.after(this.#typedThrough)) {
         if (!text) continue;
         const turn = turns.state.listening.number;
@@ -91,6 +91,8 @@ export class Guardrails {
     const now = dispatch.clock.now();
     // Sound that has come without its words shows that they trail it.
     const wordsAt = turn && turn.audioMs > 0 && !turn.answer ? now + TRANSCRIPT_LAG_MS : 0;
+    // The model may be acting on words that we take for the start of the next question.
+    this.#offerWords(true);
     this.tick(now);
     if (wordsAt || this.#undecided) {
       await new Promise<void>((release) => this.#held.set(reply, { wordsAt, release }));
@@ -122,6 +124,13 @@ export class Guardrails {
     const { dispatch, input, turns } = this.#needs;
     if (this.#checks.open.length > 0) return true;
     return !!this.#guard && awaitsTranscript(turns.state, input, dispatch.clock.now());
+  }
+
+  #offerWords(unfinished: boolean): void {
+    const guard = this.#guard;
+    if (!guard) return;
+    for (const words of transcribed(this.#needs.turns.state, unfinished))
+      this.#checks.offer(words.source, words, guard);
   }
 
   #release(ready: (reply: Reply, wordsAt: number) => boolean): void {

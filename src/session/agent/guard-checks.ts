@@ -63,7 +63,7 @@ export class GuardChecks {
   /** Takes a passage as it now stands. `source` is the same for each version of it. */
   offer(source: object, passage: Passage, guard: Guard): void {
     const earlier = this.#bySource.get(source);
-    if (passage.text === (earlier?.passage.text ?? "")) return;
+    if (!passage.text || passage.text === earlier?.passage.text) return;
     const check = earlier ?? { passage, agent: this.#needs.agent.name, guard, shown: "" };
     check.passage = passage;
     this.#bySource.set(source, check);

@@ -101,10 +101,13 @@ export function dropUncommitted(state: TurnState, input: InputView, now: number)
 }
 
 /** A model can hear what is below any level that we hold, and that cannot be replayed. */
-function accountForFaintSpeech({ listening, answered }: TurnState): TurnEffect[] {
+function accountForFaintSpeech(state: TurnState): TurnEffect[] {
+  const { listening, answered } = state;
   // Behind an uncommitted turn, the words would be journaled out of order.
-  if (answered.length === 0 && listening.utterances.length > 0)
+  if (answered.length === 0 && listening.utterances.length > 0) {
+    state.journaledUnanswered = listening;
     return [{ type: "journalQuestion", turn: listening, through: 0 }];
+  }
   const unjournaled = [...answered.filter((turn) => !turn.questionJournaled), listening];
   const spoke = listening.speaking || unjournaled.some(({ utterances }) => utterances.length > 0);
   return spoke ? [{ type: "speechLost" }] : [];

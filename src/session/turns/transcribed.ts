@@ -4,7 +4,7 @@ import { lacksWords } from "./commit-rule.ts";
 import { type InputView, type Turn, type TurnState, wordsDueAt } from "./turn.ts";
 
 export interface Transcribed {
-  /** The same object for as long as the text only grows. A replayed turn gets a new one. */
+  /** The same object for each version of the text. A replayed turn gets a new one. */
   source: object;
   turn: number;
   role: "user" | "agent";
@@ -18,8 +18,10 @@ function recentTurns({ answered, latest }: TurnState): Turn[] {
   return latest && !answered.includes(latest) ? [latest, ...answered] : answered;
 }
 
-export function transcribed(state: TurnState): Transcribed[] {
-  const { number, utterances, midUtterance } = state.listening;
+/** With `unfinished`, also the words of an utterance that may not be over. */
+export function transcribed(state: TurnState, unfinished = false): Transcribed[] {
+  const { listening, journaledUnanswered } = state;
+  const questions = [journaledUnanswered, (unfinished || !listening.midUtterance) && listening];
   const asked = (turn: number, source: string[], wholeAt: number) =>
     ({ source, turn, role: "user", text: source.join(" "), wholeAt }) as const;
   return [
@@ -32,7 +34,7 @@ export function transcribed(state: TurnState): Transcribed[] {
       ),
       { source: turn, turn: turn.number, role: "agent", text: turn.answer, wholeAt: 0 },
     ]),
-    ...(midUtterance ? [] : [asked(number, utterances, 0)]),
+    ...questions.flatMap((it) => (it ? asked(it.number, it.utterances, 0) : [])),
   ];
 }
 

@@ -125,6 +125,8 @@ export interface TurnState {
   answered: Turn[];
   /** The newest turn that this link has answered, committed or not. */
   latest?: Turn;
+  /** The newest question that was journaled straight from listening, when its link ended. */
+  journaledUnanswered?: Question;
   /** The last link was replaced because words did not come on it. */
   wordsRetried?: boolean;
   /** The last frame of the newest phrase that has had words. */
