@@ -283,7 +283,7 @@ export class Call extends Emitter<CallEvents> {
         return this.#pace.start(Math.ceil(connection.waitMs), () => this.#flush());
       const frame = this.#held.take();
       if (frame) connection.send(frame);
-      else if (this.#ending !== "asked") return;
+      else if (this.#ending !== "asked") return connection.caughtUp();
       else {
         this.#ending = "sent";
         connection.send({ type: "end" });

@@ -64,6 +64,7 @@ export class Connection {
   #silentIntervals = 0;
   #welcomedAt: number | undefined;
   #everWelcomed = false;
+  #resending = false;
   #downSince: number | undefined;
   #token: "usable" | "expired" | "fetched" = "usable";
   /** When all that was sent so far would have been sent, at the steady pace. */
@@ -107,6 +108,13 @@ export class Connection {
   progressed(): void {
     this.#retries = 0;
     this.#downSince = undefined;
+  }
+
+  /** All held input has been sent. A session that has restarted learns from a ping that it has all. */
+  caughtUp(): void {
+    if (!this.#resending) return;
+    this.#resending = false;
+    this.send({ type: "ping" });
   }
 
   send(frame: ClientFrame | Uint8Array): void {
@@ -177,6 +185,7 @@ export class Connection {
     if (frame.type === "welcome") {
       this.#welcomedAt = this.#options.clock.now();
       this.#everWelcomed = true;
+      this.#resending = !frame.newStream;
       this.#token = "usable";
       this.#outage.stop();
     }

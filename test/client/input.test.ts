@@ -147,7 +147,8 @@ describe("held input", () => {
     call = await server.connect({ restore: structuredClone(call.save()) });
     say("c");
     await server.settle();
-    expect(server.last.frames).toEqual([server.peers[0]!.frames[0], text(2, "b"), text(3, "c")]);
+    const [hello] = server.peers[0]!.frames;
+    expect(server.last.frames).toEqual([hello, text(2, "b"), { type: "ping" }, text(3, "c")]);
   });
 
   test.each([1, 2, 3, 4, 5])("drops and crashes lose and double no byte, seed %i", async (seed) => {

@@ -245,9 +245,9 @@ test.each([
 test("an answer to a note does not show that the caller has resent its input", async () => {
   const scene = await new Scene().start();
   scene.crash();
-  await scene.until(() => scene.of("connected").length === 2);
-  scene.world.callerSockets.get(scene.id)!.stall();
-  scene.call.leave();
+  // The page closes as it is welcomed back, before it has sent anything.
+  scene.call.on("status", (status) => status === "connected" && scene.call.leave());
+  await scene.pass(1000);
   await scene.wait(scene.api.addContext("A note.", true, "desk"));
   await scene.pass(10 * MINUTE_MS);
   expect(await scene.recorded("gap")).toMatchObject([{ cause: "not_replayable" }]);
@@ -315,4 +315,22 @@ test("speech that is never transcribed is a gap, though its link ends after the 
   scene.model.close(CLOSES.dropped);
   await outcome;
   expect(scene.of("gap")).toMatchObject([{ cause: "unheard" }]);
+});
+
+test("a caller who leaves just after a restart, with all their input resent, has lost nothing", async () => {
+  const scene = await underway({});
+  scene.crash();
+  await scene.pass(1000);
+  scene.call.leave();
+  await scene.pass(5 * MINUTE_MS);
+  expect([await scene.recorded("closed"), await scene.recorded("gap")]).toMatchObject([[{}], []]);
+});
+
+test("last words in a dead link are heard on another, though a message followed them", async () => {
+  const scene = await underway({});
+  scene.model.halfOpen();
+  await scene.speak("cancel my order");
+  scene.call.sendText("now");
+  await hangUp(scene);
+  expect([scene.said("user"), scene.of("gap")]).toEqual([["first", "cancel my order", "now"], []]);
 });
