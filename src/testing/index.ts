@@ -16,6 +16,7 @@ export {
   type TurnFault,
 } from "../simulator/index.ts";
 export type { AppError } from "../define/thrown.ts";
+export { readWav } from "./caller/wav-file.ts";
 export type { DrillPlan } from "./drills/plan.ts";
 export { type Baseline, baselineOf } from "./evaluation/baseline.ts";
 export { evaluate, type EvaluateOptions } from "./evaluation/evaluate.ts";

@@ -8,7 +8,7 @@ import {
   streamingTool,
   tool,
 } from "holdline";
-import { checkAction, type Fault, type Script, testWorld } from "holdline/testing";
+import { atLevel, checkAction, type Fault, type Script, speak, testWorld } from "holdline/testing";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 
@@ -249,5 +249,27 @@ describe("checkAction", () => {
 
   it("refuses arguments that name one object twice", async () => {
     await expect(check(lookupIn, () => "same")).rejects.toThrow(/must name a new object/);
+  });
+});
+
+describe("a caller", () => {
+  it("speaks with a recording, twice, through a crash", async () => {
+    using world = testWorld(app, { script: ({ text }) => `Heard ${text}` });
+    const call = await world.call();
+    const audio = atLevel(speak("tones that spell other words"), -50);
+    const midway = () => world.fault("crash");
+    expect(await call.speak("my order", { audio, midway })).toBe("Heard my order");
+    expect(await call.speak("my order", { audio })).toBe("Heard my order");
+  });
+
+  it("who has left still has a journal", async () => {
+    using world = testWorld(app);
+    const call = await world.call();
+    await call.say("hello");
+    call.client.leave();
+    await world.wait(300_000);
+    const journal = await world.journal(call.id);
+    expect(journal.at(-1)).toMatchObject({ type: "closed", report: { reason: "abandoned" } });
+    expect(journal).toContainEqual(expect.objectContaining({ role: "user", text: "hello" }));
   });
 });

@@ -2,12 +2,22 @@ import type { Call } from "../../client/call.ts";
 import type { CallReceipt } from "../../client/view.ts";
 import { HoldlineError } from "../../protocol/errors.ts";
 import type { EventOf, FinalReport, SessionEvent, Speaker } from "../../protocol/events.ts";
-import { speak } from "../../simulator/index.ts";
+import { type Simulator, speak } from "../../simulator/index.ts";
 import { framesOf } from "../caller/frames.ts";
 import { FRAME_MS, TestCaller } from "../caller/test-caller.ts";
 import type { Time } from "../caller/time.ts";
 
+interface Speech {
+  /** A recording of the words, as PCM16 at 16 kHz. By default they are spelled in tones. */
+  audio?: Uint8Array;
+  /** The parts of the recording that hold speech, in milliseconds. */
+  spans?: Parameters<Simulator["teach"]>[2];
+  /** Runs in the middle of the speech. */
+  midway?: () => void;
+}
+
 export interface WorldTime extends Time {
+  readonly simulator: Simulator;
   finish<Result>(work: Promise<Result>): Promise<Result>;
   /** Until the call has nothing more to say for now. */
   quiet(call: TestCall): Promise<void>;
@@ -51,9 +61,10 @@ export class TestCall {
     return this.#exchange("utterance", () => this.client.sendText(text));
   }
 
-  /** Says it aloud, at a speaker's pace. `midway` runs in the middle of the speech. */
-  speak(text: string, { midway }: { midway?: () => void } = {}): Promise<string> {
-    const frames = framesOf(speak(text), FRAME_MS);
+  /** Says it aloud, at a speaker's pace, and resolves with the agent's answer. */
+  speak(text: string, { audio, spans, midway }: Speech = {}): Promise<string> {
+    if (audio) this.#time.simulator.teach(text, audio, spans);
+    const frames = framesOf(audio ?? speak(text), FRAME_MS);
     return this.#exchange("utterance", async () => {
       for (const [index, frame] of frames.entries()) {
         if (index === Math.floor(frames.length / 2)) midway?.();

@@ -4,6 +4,7 @@ import type { App } from "../../define/types.ts";
 import type { Platform } from "../../gemini/index.ts";
 import type { ActionSummary } from "../../protocol/directory-api.ts";
 import { HoldlineError } from "../../protocol/errors.ts";
+import type { SessionEvent } from "../../protocol/events.ts";
 import { type ResolutionName, RESOLUTIONS } from "../../protocol/ledger-api.ts";
 import type { Fetch, Json } from "../../protocol/ports.ts";
 import type { SessionView } from "../../protocol/session-api.ts";
@@ -134,6 +135,12 @@ export class TestWorld {
   /** A session as operators see it, with its `analysis` and how far `onClosed` has come. */
   inspect(sessionId: string): Promise<SessionView> {
     return this.finish(this.internals.session(sessionId).stub().inspect());
+  }
+
+  /** A session's whole journal as operators see it, whether or not its caller is still there. */
+  async journal(sessionId: string): Promise<SessionEvent[]> {
+    const session = this.internals.session(sessionId).stub();
+    return (await this.finish(session.events({ after: 0, limit: Infinity }))).events;
   }
 
   /** Ends a session and erases its record, and with it the memory of that call. Its actions stay. */
