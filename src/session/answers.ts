@@ -10,7 +10,7 @@ import { CANNOT_HELP } from "./context/prompts.ts";
 import type { ReplayBuffer } from "./input/replay-buffer.ts";
 import type { Checkpoints } from "./link/checkpoints.ts";
 import type { Connection } from "./link/connection.ts";
-import { type Hedge, type HeldEvent, isAnswer } from "./link/hedge.ts";
+import { type Hedge, isAnswer } from "./link/hedge.ts";
 import type { Liveness } from "./link/liveness.ts";
 import type { StoreSlice } from "./store/store.ts";
 import { REACTION_MS } from "./timing.ts";
@@ -48,7 +48,7 @@ export class Answers {
   /** A turn whose link is closed on purpose, so that what it has said is left to play. */
   #playsOn: Turn | undefined;
   /** The answer of a link that may have missed speech, and would leave that speech out. */
-  #held: HeldEvent[] = [];
+  #held: { events: LinkEvent[]; since: number } | undefined;
 
   constructor(needs: Needs) {
     this.#needs = needs;
@@ -88,24 +88,26 @@ export class Answers {
   }
 
   event(event: LinkEvent, at: number): void {
-    const holds = this.#held.length > 0 || (this.#needs.liveness.missed && isAnswer(event));
-    if (!holds) return this.#read(event, at);
+    if (this.#needs.liveness.missed && isAnswer(event)) this.#held ??= { events: [], since: at };
+    if (!this.#held) return this.#read(event, at);
     // Handles are judged by when they arrive, so one that is read later is useless.
-    if (event.type !== "handle") this.#held.push({ event, at });
+    if (event.type !== "handle") this.#held.events.push(event);
     this.settleHeld();
   }
 
   /** A held answer gives way to a hedge as soon as one is ready, and is given after all if none comes. */
   settleHeld(): void {
     const { clock, liveness, hedge, connection } = this.#needs;
-    const [first] = this.#held;
-    if (!first || hedge.adopt()) return;
-    if (liveness.missed && clock.now() - first.at < REACTION_MS) return;
+    const held = this.#held;
+    if (!held || hedge.adopt()) return;
+    if (liveness.missed && clock.now() - held.since < REACTION_MS) return;
+    this.#held = undefined;
     const { link } = connection;
-    for (const { event, at } of this.#held.splice(0))
-      if (connection.link === link) this.#read(event, at);
+    // Its turn is timed from now, when the caller begins to hear it.
+    for (const event of held.events) if (connection.link === link) this.#read(event, clock.now());
   }
 
+  /** The turn machine goes by `at`, which says what input the model had. The rest goes by the clock. */
   #read(event: LinkEvent, at: number): void {
     const { store, clock, turns, tools, playback, checkpoints, connection } = this.#needs;
     const now = clock.now();
@@ -118,7 +120,7 @@ export class Answers {
         return playback.play(turn.number, event.pcm, turn.audioMs === audioMs, now);
       }
       case "outputTranscript":
-        if (event.trailing) this.#step({ type: "trailingOutput", text: event.text });
+        if (event.trailing) this.#step({ type: "trailingOutput", text: event.text }, at);
         else this.#output({ text: event.text }, at);
         return this.#needs.wordsCame(now);
       case "toolCalls": {
@@ -157,7 +159,7 @@ export class Answers {
   linkEnded(): void {
     const { turns, pending, tools, playback, clock, store } = this.#needs;
     const turn = turns.running;
-    this.#held = [];
+    this.#held = undefined;
     this.#needs.hedge.stop("neither");
     if (turn && turn.phase !== "playing" && turn !== this.#playsOn) playback.stop(turn.number);
     const workBegan = turn !== undefined && tools.calledIn(turn.number);

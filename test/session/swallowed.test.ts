@@ -265,3 +265,46 @@ test("speech that the caller has marked is never taken for an echo", async () =>
   await scene.pass(12_000);
   expect(scene.said("agent").at(-1)).toBe("Heard wait");
 });
+
+test("missed speech that outlasts an answer is heard again from its start", async () => {
+  const scene = await underway({});
+  scene.call.sendText("hello, how are you today");
+  await scene.stream(silence(400));
+  scene.model.failNextTurn("swallowed");
+  await say(scene, "do not cancel my order just yet, please, I am still thinking", 8000);
+  expect(scene.said("user").at(-1)).toMatch(/^do not cancel/);
+});
+
+test("a short outage as speech is missed leaves hedges for later", async () => {
+  const scene = await underway({});
+  scene.model.failNextTurn("swallowed");
+  await say(scene, "one", 600);
+  scene.world.simulator.refuseDials();
+  await say(scene, "two", 1200);
+  scene.world.simulator.refuseDials(0);
+  await scene.stream(silence(6000));
+  scene.model.halfOpen();
+  await say(scene, "three", 6000);
+  expect([words(scene), scene.said("agent").at(-1)]).toEqual([
+    "first one two three",
+    "Heard three",
+  ]);
+});
+
+test("an answer that was held back counts as heard only from when it is sent", async () => {
+  const scene = await underway(
+    {},
+    { script: ({ text }) => (text.includes("three") ? "la ".repeat(70) : "Yes.") },
+  );
+  scene.world.simulator.switches.setupDelayMs = 60_000;
+  scene.model.failNextTurn("swallowed");
+  await say(scene, "one", 600);
+  await say(scene, "two", 900);
+  const { audioBytes } = scene;
+  scene.call.sendText("three");
+  await scene.until(() => scene.audioBytes > audioBytes);
+  await scene.stream(silence(1500));
+  await say(scene, "stop", 9000);
+  const answer = (await scene.recorded("utterance")).find(({ interrupted }) => interrupted);
+  expect(answer?.interruptedAtMs).toBeLessThan(2000);
+});

@@ -11,6 +11,7 @@
 import type { EventOf } from "../../protocol/events.ts";
 import type {
   LinkEvent,
+  LinkFailure,
   LinkSetup,
   ModelGateway,
   ModelLink,
@@ -21,7 +22,7 @@ import type { JsonObject } from "../../protocol/ports.ts";
 import { MINUTE_MS } from "../../protocol/time.ts";
 import type { Dispatch } from "../ports.ts";
 import type { StoreSlice } from "../store/store.ts";
-import { GIVE_UP_MS, ROUND_TRIP_MS, STALL_MS } from "../timing.ts";
+import { GIVE_UP_MS, REACTION_MS, RETRY_MS, ROUND_TRIP_MS, STALL_MS } from "../timing.ts";
 import type { Connection } from "./connection.ts";
 import type { SessionLease } from "./lease.ts";
 import type { Finding } from "./liveness.ts";
@@ -36,12 +37,6 @@ export function isAnswer(event: LinkEvent): boolean {
   if (event.type === "turnComplete") return event.failure === "refused";
   if (event.type === "outputTranscript") return !event.trailing;
   return event.type === "audio" || event.type === "toolCalls" || event.type === "code";
-}
-
-/** An event that is read later. Its time says which input the model had. */
-export interface HeldEvent {
-  event: LinkEvent;
-  at: number;
 }
 
 interface Needs {
@@ -83,8 +78,11 @@ interface Race {
   /** Where its events go once it has won. */
   won?: (event: LinkEvent, at?: number) => void;
   link?: ModelLink;
+  /** When its dial, which has failed, is tried again. */
+  redialAt?: number;
   briefedAt?: number;
-  events: HeldEvent[];
+  /** Each with the time of its arrival. */
+  events: { event: LinkEvent; at: number }[];
   /** When it last showed that it had something to answer. */
   heardAt?: number;
   prompted: boolean;
@@ -136,6 +134,7 @@ export class Hedge {
     const { question, link, briefedAt, heardAt } = race;
     if (!question.stands() || now - race.startedAt >= GIVE_UP_MS) return this.#lose();
     if (now >= race.endsAt) return this.#lose(!briefedAt ? "unknown" : heardAt ? "heard" : "deaf");
+    if (now >= (race.redialAt ?? Infinity)) return this.#redial(race);
     const askedAt = heardAt ?? (question.owed ? briefedAt : undefined);
     const late = now - (askedAt ?? now) >= question.overdueMs;
     if (!link || this.#winIfAnswered(race, link, now)) return;
@@ -170,16 +169,27 @@ export class Hedge {
     });
   }
 
+  #redial(race: Race): void {
+    race.redialAt = undefined;
+    this.#needs.store.afterCommit(() => this.#dial(race));
+  }
+
+  #failed(race: Race, { code, message, next }: LinkFailure, now: number): void {
+    if (next === "wait") this.#needs.lease.reportQuotaError();
+    this.#needs.store.stage({ type: "dial.failed", error: { code, message } });
+    if (next !== "retry") return this.#lose("futile");
+    if (race.briefedAt !== undefined) return this.#lose("failed");
+    // Each wait is as long as the race so far, and the last dial comes while an answer can be held.
+    const waitMs = Math.max(RETRY_MS[0], now - race.startedAt);
+    if (2 * waitMs > REACTION_MS) return this.#lose("futile");
+    race.redialAt = now + waitMs;
+  }
+
   #event(race: Race, event: LinkEvent): void {
     const { question, link } = race;
     const now = this.#needs.dispatch.clock.now();
     if (!link) return;
-    if (event.type === "failed") {
-      const { code, message, next } = event.failure;
-      if (next === "wait") this.#needs.lease.reportQuotaError();
-      this.#needs.store.stage({ type: "dial.failed", error: { code, message } });
-      return this.#lose(next === "retry" ? "failed" : "futile");
-    }
+    if (event.type === "failed") return this.#failed(race, event.failure, now);
     if (event.type === "usage") return this.#needs.charge(event.usage);
     if (event.type === "ready") {
       race.briefedAt = now;

@@ -55,6 +55,8 @@ export interface Situation {
   utterances: number;
   /** The detector has found a phrase among them that the model has not reported. */
   unreported: boolean;
+  /** Some of it has no words yet. */
+  unheard: boolean;
   /** The answer has begun with a tool call, and the rest of it is owed. */
   midTurn: boolean;
   /** The last answer is not committed yet, or is about to go on, so a hedge would give it again. */
@@ -137,7 +139,7 @@ export class Liveness {
     return this.#noise.callerAtRest;
   }
 
-  /** This link has ended a turn empty with speech unreported, and no second link has judged that. */
+  /** This link has failed a turn with speech unreported, and no second link has judged that. */
   get missed(): boolean {
     return this.#missedAt !== undefined;
   }
@@ -246,7 +248,8 @@ export class Liveness {
       wait.overdue ??= this.#overdue(model, sounds, now + STALL_MS - Math.min(quietMs, overdueMs));
     }
 
-    if (this.#hurried && model === "idle" && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
+    const unheard = model === "idle" || (situation.unheard && suspects.length > 0);
+    if (this.#hurried && unheard && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
     if (wait.overdue?.hedge === "due") return "hedge";
     const unhedged = checksMiss && wait.overdue?.hedge === "unknown";
     if (unhedged && now - this.#replacedForMissAt >= GIVE_UP_MS) {

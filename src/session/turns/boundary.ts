@@ -138,10 +138,11 @@ export function coverEcho(
 
   const noticedBy = now - ONSET_MS;
   const typedSeq = input.after(turn.through).find(({ text }) => text)?.first ?? Infinity;
-  turn.through = Math.max(turn.through, input.quietPoint(noticedBy, typedSeq - 1));
-  // The rest of the last phrase is explained too, though its audio stays.
   const noticedSeq = input.sentBy(noticedBy);
+  // The last phrase is explained too. If it has not ended it may yet be speech, so all its audio stays.
   const echo = phrases.findLast(({ first }) => first <= noticedSeq);
+  const keptSeq = Math.min(typedSeq, echo && !echo.endedAt ? echo.first : Infinity);
+  turn.through = Math.max(turn.through, input.quietPoint(noticedBy, keptSeq - 1));
   return [{ type: "covered", through: Math.max(turn.through, echo?.last ?? 0) }];
 }
 
