@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { TRANSCRIPT_LAG_MS } from "../../src/session/timing.ts";
 import { hasUnreportedPhrase } from "../../src/session/turns/speech.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
+import { steadyNoise } from "../../src/testing/signals.ts";
 import {
   answer,
   CALLS,
@@ -122,6 +123,17 @@ describe("words that follow the start of an answer which speech cannot cut", () 
     expect(journal[0]).toBe("1 caller: one.two.");
   });
 
+  test("stay if they finish a sentence", () => {
+    const machine = new Machine(SPEECH, heard("my or"), INFERRED_END, says("a"), heard("der."));
+    machine.play([GENERATED, 500, COMPLETE, INFERRED_END, says("b"), { type: "flush" }]);
+    expect(machine.journal[0]).toBe("1 caller: my order.");
+  });
+
+  test("stay if newer speech explains the next answer", () => {
+    const { journal } = new Machine(CROSSED, SPEECH, says("b"), { type: "flush" });
+    expect(journal[0]).toBe("1 caller: one.two.");
+  });
+
   test("are heard again if the link ends before the next turn commits", () => {
     const machine = new Machine(CROSSED, 200, INFERRED_END, says("b"), 1500, LINK_ENDS);
     expect(machine.input.committed).toBe(0);
@@ -138,4 +150,31 @@ test("words that were not yet due when the call ended are a gap, on a second lin
   machine.state.wordsRetried = true;
   machine.play([says("a"), { type: "flush" }]);
   expect(machine.journal[0]).toBe("1 caller: hi (untranscribed)");
+});
+
+test("an answer to a message that crossed the last does not wait for words of its own", () => {
+  const machine = new Machine({ known: { transcripts: "late" } }, SPEECH, { typed: "two" });
+  machine.play([says("a"), CUT, 200, speak("th"), INFERRED_END, says("b"), heard("one"), CUT]);
+  machine.play([speak("ree"), 700, INFERRED_END, says("c"), heard("three")]);
+  expect(machine.words).toEqual(["1 one", "3 three"]);
+});
+
+test("a turn that is long in doubt has a gap if only the model can tell where speech began", () => {
+  const room = (ms: number) => steadyNoise(ms, -40);
+  const machine = new Machine(PROMPT_MODEL, room(8000), { typed: "hi" }, room(1000), says("a"));
+  machine.play([STARTS, CUT, room(61_000)]);
+  expect(machine.journal[0]).toBe("1 caller: hi (boundary)");
+});
+
+test("words go to speech that cut an answer, though it is too soft for the detector", () => {
+  const machine = new Machine(speak("a plate"), { typed: "hi" }, 500, says("a"), CUT);
+  expect(machine.play([steadyNoise(500, -66), heard("some words")]).words).toEqual([
+    "2 some words",
+  ]);
+});
+
+test("late transcripts that come together go to one turn, though noise hid the end of the last", () => {
+  const machine = new Machine({ known: { interrupts: false, transcripts: "late" } });
+  machine.play([SPEECH, speak("two, and then noise"), INFERRED_END, CALLS, 500, tells("a")]);
+  expect(machine.play([heard("one."), heard(" two.")]).words).toEqual(["1 one.", "1 two."]);
 });

@@ -177,10 +177,10 @@ export class ReplayBuffer {
   }
 
   /** Part of the sound is explained, and is still held. */
-  holdsExplained({ first }: Segment): boolean {
-    const from = Math.max(first, this.committed + 1);
+  holdsExplained({ first, last }: Segment): boolean {
+    const through = Math.min(last, this.explained);
     return this.#frames.some(
-      ({ input: { seq }, voicedMs }) => voicedMs > 0 && seq >= from && seq <= this.explained,
+      ({ input: { seq }, voicedMs }) => voicedMs > 0 && first <= seq && seq <= through,
     );
   }
 

@@ -9,6 +9,7 @@ import { wordlessPhrases } from "./speech.ts";
 import {
   coveredThrough,
   type Crossing,
+  hasUnansweredText,
   hasUtterance,
   hearsSilently,
   type InputView,
@@ -165,7 +166,7 @@ export function reclaimMessage(state: TurnState, input: InputView, now: number):
 function askedSince(state: TurnState, input: InputView, now: number): boolean {
   return (
     hasUtterance(state.listening) ||
-    unansweredInput(state, input).some(({ text }) => text) ||
+    hasUnansweredText(state, input) ||
     wordlessPhrases(state, input, now).some(({ endedAt }) => endedAt)
   );
 }
@@ -173,8 +174,9 @@ function askedSince(state: TurnState, input: InputView, now: number): boolean {
 function cutByMessage(state: TurnState, { sentAt }: Crossing, input: InputView, now: number) {
   const { listening, model } = state;
   const sounds = !model.reportsActivity && unansweredInput(state, input).some(({ text }) => !text);
+  if (listening.speaking || hasUtterance(listening)) return false;
   // A sound may be what cut the answer, unless the cut came too soon for that.
-  return !listening.speaking && now - sentAt < (sounds ? ROUND_TRIP_MS : ONSET_MS);
+  return now - sentAt < (sounds ? ROUND_TRIP_MS : ONSET_MS);
 }
 
 function openCrossing({ crossing }: Turn, now: number): Crossing | undefined {

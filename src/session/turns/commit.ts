@@ -24,12 +24,11 @@ export function commitReady(state: TurnState, input: InputView, now: number): Tu
   return commitThrough(state, last, input, now, endIsGuessed && endMatters(state, last, input));
 }
 
-/** Speech has followed the turn, and the two may share words or a phrase. */
+/** Speech has followed the turn, and either its words or its start may lie on the wrong side. */
 function endMatters(state: TurnState, { through, wordsInDoubt }: Turn, input: InputView): boolean {
-  const endsMidPhrase = input
-    .phrases(0)
-    .some(({ first, last }) => first <= through && through < last);
-  return hasUnheardSpeech(state, input) && (wordsInDoubt === true || endsMidPhrase);
+  const next = input.phrases(0).find(({ last }) => last > through);
+  const startsAfter = next !== undefined && next.first > through;
+  return hasUnheardSpeech(state, input) && (wordsInDoubt === true || !startsAfter);
 }
 
 /** Commits `last` and the turns before it. Of a turn that is still running, only the question commits. */

@@ -42,6 +42,7 @@ import {
   endUtterance,
   forgetNoises,
   forgetWordless,
+  reclaimWords,
   takeUnfinished,
 } from "./words.ts";
 
@@ -197,7 +198,10 @@ function output(
 /** An answer begins: the listening turn becomes an answered one, and a new turn listens. */
 function begin(state: TurnState, prompted: boolean, input: InputView, now: number): Turn {
   const { listening, answered } = state;
-  if (!prompted) reclaimMessage(state, input, now);
+  if (!prompted) {
+    reclaimMessage(state, input, now);
+    reclaimWords(state, input, now);
+  }
   const asked = unansweredInput(state, input);
   const last = asked.at(-1);
   const invited = prompted || asked.some(({ text }) => text);

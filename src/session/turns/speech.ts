@@ -7,6 +7,7 @@ import { ONSET_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
 import {
   coveredThrough,
   hadEarlyWords,
+  hasUnansweredText,
   hasUtterance,
   hearsSilently,
   type InputView,
@@ -18,9 +19,7 @@ import {
 /** The caller has asked something, by the model's word or in writing, and no answer has begun. */
 export function isAsked(state: TurnState, input: InputView): boolean {
   const { speaking, utterances } = state.listening;
-  return (
-    speaking || utterances.length > 0 || unansweredInput(state, input).some(({ text }) => text)
-  );
+  return speaking || utterances.length > 0 || hasUnansweredText(state, input);
 }
 
 /** As `isAsked`, or an utterance has ended that may yet turn out to have words. */
@@ -43,7 +42,7 @@ export function hasNewQuestion(state: TurnState, turn: Turn, input: InputView): 
   const from = Math.max(turn.through, model.interrupts ? input.sentBy(turn.answeredAt) : 0);
   return (
     listening.utterances.length + listening.untranscribed.length > unfinished ||
-    unansweredInput(state, input).some(({ text }) => text) ||
+    hasUnansweredText(state, input) ||
     (hearsSilently(model) && input.phrases(from).length > 0)
   );
 }

@@ -184,6 +184,10 @@ export function unansweredInput(state: TurnState, input: InputView) {
   return input.after(coveredThrough(state));
 }
 
+export function hasUnansweredText(state: TurnState, input: InputView): boolean {
+  return unansweredInput(state, input).some(({ text }) => text);
+}
+
 /** The model has reported an utterance in this turn, with or without its words. */
 export function hasUtterance({ utterances, untranscribed }: Question): boolean {
   return utterances.length + untranscribed.length > 0;

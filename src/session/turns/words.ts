@@ -3,7 +3,13 @@
  * lag. So words go to the oldest speech that may still get any, and else to the newest that had some.
  * They never go to an earlier turn than the words before them.
  */
-import { END_OF_SPEECH_MS, FAST_CHARACTER_MS, ONSET_MS, ROUND_TRIP_MS } from "../timing.ts";
+import {
+  END_OF_SPEECH_MS,
+  FAST_CHARACTER_MS,
+  ONSET_MS,
+  ROUND_TRIP_MS,
+  WORD_MS,
+} from "../timing.ts";
 import {
   callerHasResumed,
   isMidSpeech,
@@ -16,6 +22,7 @@ import {
 import {
   coveredThrough,
   hadEarlyWords,
+  hasUnansweredText,
   hasUtterance,
   hearsSilently,
   type InputView,
@@ -26,6 +33,7 @@ import {
 
 /** The lookbehind starts a search only where a clause does, which keeps the time linear. */
 const UNFINISHED_CLAUSE = /(?<!\P{Terminal_Punctuation})\P{Terminal_Punctuation}*$/u;
+const FINISHED = /\p{Terminal_Punctuation}\s*$/u;
 
 /** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
 export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
@@ -64,10 +72,11 @@ function lateOwner(
   const mayBeNew = mayBeNewWords(state, input, now);
   // From a model whose words come with their speech, these are not an earlier utterance's.
   if (mayBeNew && model.transcripts === "early") return undefined;
-  const voicedMs = unansweredInput(state, input).reduce((sum, sound) => sum + sound.voicedMs, 0);
-  const fitsNew = mayBeNew && voicedMs >= text.length * FAST_CHARACTER_MS;
+  const fitsNew = mayBeNew && newSpeechMs(state, input, now) >= text.length * FAST_CHARACTER_MS;
   const newest = answered.findLastIndex(({ utterances }) => utterances.length > 0);
-  const waiting = answered.slice(Math.max(0, newest)).find((turn) => {
+  const candidates = answered.slice(Math.max(0, newest));
+  if (continuesBurst(state, candidates, now)) return candidates[0];
+  const waiting = candidates.find((turn) => {
     // New speech outweighs the detector's guess about an answer that has another cause.
     const explained = hadEarlyWords(turn) || turn.invited;
     const complete = fitsNew && model.transcripts !== "late" && explained;
@@ -77,6 +86,21 @@ function lateOwner(
   if (waiting || mayBeNew) return waiting;
   const last = lastSpokenTurn(state);
   return last && mayGetWords(last.answeredAt, now) ? last : undefined;
+}
+
+/**
+ * Late transcripts that come together are of speech that was replayed together, before one answer.
+ * That outweighs the detector's guess, but not an utterance that the model has shown.
+ */
+function continuesBurst({ model, listening }: TurnState, [first, ...later]: Turn[], now: number) {
+  const awaited = [...later, listening].some(({ untranscribed }) => untranscribed.length > 0);
+  return model.transcripts === "late" && !awaited && now - (first?.wordsAt ?? 0) < WORD_MS;
+}
+
+/** How long the caller may have spoken since the last answer began. A cut dates a soft voice too. */
+function newSpeechMs(state: TurnState, input: InputView, now: number): number {
+  const voicedMs = unansweredInput(state, input).reduce((sum, sound) => sum + sound.voicedMs, 0);
+  return Math.max(voicedMs, now - (state.listening.cutAt ?? now));
 }
 
 /** Something that the caller has said since the last answer began could have words by now. */
@@ -170,23 +194,24 @@ export function endUtterance(state: TurnState, inferred: boolean, input: InputVi
     if (model.transcripts === "late") listening.transcriptsAhead -= 1;
   } else if (mayHaveSpoken(state, input, now)) {
     listening.untranscribed.push(now);
-  } else {
-    reclaimWords(state, input);
   }
   listening.midUtterance = false;
 }
 
 /**
- * The model is answering speech, and the caller has said nothing new. So the words that came after
- * the last answer began are what it answers, provided that the last answer had a cause without them.
+ * An answer is beginning that nothing new explains. So it is for the words that came after the last
+ * answer began, provided that the last answer had a whole question without them.
  */
-function reclaimWords(state: TurnState, input: InputView): void {
-  const { listening, answered } = state;
+export function reclaimWords(state: TurnState, input: InputView, now: number): void {
+  const { listening, answered, model, promptedAt } = state;
   const before = answered.at(-1);
-  if (!before || before.questionJournaled || mayBeAsked(state, input)) return;
+  if (!before || before.questionJournaled || promptedAt > before.answeredAt) return;
+  if (model.reportsActivity || mayBeAsked(state, input) || mayHaveSpoken(state, input, now)) return;
   const { utterances, earlyUtterances, invited, crossing } = before;
-  const since = utterances.join(" ").slice(earlyUtterances.join(" ").length).trim();
-  if (!since || !(earlyUtterances.length > 0 || (invited && !crossing))) return;
+  const early = earlyUtterances.join(" ");
+  const since = utterances.join(" ").slice(early.length).trim();
+  const hadQuestion = early ? FINISHED.test(early) : invited && !crossing;
+  if (!since || !hadQuestion) return;
   Object.assign(listening, { utterances: [since], wordsAt: before.wordsAt });
   // Their audio stays with the earlier turn, so the two commit together.
   Object.assign(before, { utterances: earlyUtterances, wordsInDoubt: true });
@@ -196,8 +221,10 @@ function reclaimWords(state: TurnState, input: InputView): void {
 function mayHaveSpoken(state: TurnState, input: InputView, now: number): boolean {
   const { listening, model } = state;
   if (model.reportsActivity) return false;
-  if (model.transcribes && model.transcripts !== "late")
-    return wordlessPhrases(state, input, now).length > 0;
+  const phrases = wordlessPhrases(state, input, now);
+  // The normaliser takes a message that crossed an answer for answered, and so infers speech.
+  if (hasUnansweredText(state, input)) return phrases.some(({ endedAt }) => endedAt);
+  if (model.transcribes && model.transcripts !== "late") return phrases.length > 0;
   if (listening.cutAt !== undefined) return true;
   return input.audibleAfter(model.interrupts ? coveredThrough(state) : 0);
 }
