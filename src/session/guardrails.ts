@@ -23,7 +23,12 @@ import type { Dispatch, LinkControl } from "./ports.ts";
 import type { StoreSlice } from "./store/store.ts";
 import { TRANSCRIPT_LAG_MS } from "./timing.ts";
 import type { Reply } from "./tools/reply.ts";
-import { awaitsTranscript, isUntranscribed, transcribed } from "./turns/transcribed.ts";
+import {
+  awaitsTranscript,
+  isUntranscribed,
+  transcribed,
+  unfinishedWords,
+} from "./turns/transcribed.ts";
 import type { Turns } from "./turns/turns.ts";
 
 /** How often an agent may try again, with no new question between. */
@@ -68,7 +73,7 @@ export class Guardrails {
     if (this.#agent !== agent.name && store.due !== "now") this.#catchUp();
     const guard = this.#guard;
     if (guard) {
-      this.#offerWords(false);
+      for (const words of transcribed(turns.state)) this.#checks.offer(words.source, words, guard);
       for (const { text, first } of input.after(this.#typedThrough)) {
         if (!text) continue;
         const turn = turns.state.listening.number;
@@ -92,7 +97,8 @@ export class Guardrails {
     // Sound that has come without its words shows that they trail it.
     const wordsAt = turn && turn.audioMs > 0 && !turn.answer ? now + TRANSCRIPT_LAG_MS : 0;
     // The model may be acting on words that we take for the start of the next question.
-    this.#offerWords(true);
+    const words = unfinishedWords(turns.state);
+    if (guard && words) this.#checks.offer(words.source, { ...words, unfinished: true }, guard);
     this.tick(now);
     if (wordsAt || this.#undecided) {
       await new Promise<void>((release) => this.#held.set(reply, { wordsAt, release }));
@@ -124,13 +130,6 @@ export class Guardrails {
     const { dispatch, input, turns } = this.#needs;
     if (this.#checks.open.length > 0) return true;
     return !!this.#guard && awaitsTranscript(turns.state, input, dispatch.clock.now());
-  }
-
-  #offerWords(unfinished: boolean): void {
-    const guard = this.#guard;
-    if (!guard) return;
-    for (const words of transcribed(this.#needs.turns.state, unfinished))
-      this.#checks.offer(words.source, words, guard);
   }
 
   #release(ready: (reply: Reply, wordsAt: number) => boolean): void {
@@ -180,7 +179,7 @@ export class Guardrails {
       if (!replayed || rank(decision) > rank(refusal)) this.#cut(passage, decision, thrown);
     } else {
       if (failed) store.stage({ type: "guard", turn, role, action: "allow", thrown });
-      if (role === "user" && !replayed) store.record.refusal = undefined;
+      if (role === "user" && !replayed && !passage.unfinished) store.record.refusal = undefined;
     }
     this.tick(dispatch.clock.now());
   }

@@ -16,6 +16,8 @@ export interface Passage extends GuardedWords {
   turn: number;
   /** It is not checked before then. */
   wholeAt: number;
+  /** More may follow, so it can be refused but does not count as a request that passed. */
+  unfinished?: boolean;
 }
 
 /** Both are absent if the words have passed. `thrown` says how the guard failed. */
@@ -63,7 +65,8 @@ export class GuardChecks {
   /** Takes a passage as it now stands. `source` is the same for each version of it. */
   offer(source: object, passage: Passage, guard: Guard): void {
     const earlier = this.#bySource.get(source);
-    if (!passage.text || passage.text === earlier?.passage.text) return;
+    const { text, unfinished } = earlier?.passage ?? {};
+    if (!passage.text || (passage.text === text && (passage.unfinished || !unfinished))) return;
     const check = earlier ?? { passage, agent: this.#needs.agent.name, guard, shown: "" };
     check.passage = passage;
     this.#bySource.set(source, check);

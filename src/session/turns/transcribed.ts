@@ -1,7 +1,7 @@
 /** The words of the turns that are under way, for a reader who cannot wait for them to commit. */
 import { ONSET_MS } from "../timing.ts";
 import { lacksWords } from "./commit-rule.ts";
-import { type InputView, type Turn, type TurnState, wordsDueAt } from "./turn.ts";
+import { type InputView, type Question, type Turn, type TurnState, wordsDueAt } from "./turn.ts";
 
 export interface Transcribed {
   /** The same object for each version of the text. A replayed turn gets a new one. */
@@ -18,24 +18,26 @@ function recentTurns({ answered, latest }: TurnState): Turn[] {
   return latest && !answered.includes(latest) ? [latest, ...answered] : answered;
 }
 
-/** With `unfinished`, also the words of an utterance that may not be over. */
-export function transcribed(state: TurnState, unfinished = false): Transcribed[] {
+function asked({ number: turn, utterances }: Question, wholeAt = 0): Transcribed {
+  return { source: utterances, turn, role: "user", text: utterances.join(" "), wholeAt };
+}
+
+export function transcribed(state: TurnState): Transcribed[] {
   const { listening, journaledUnanswered } = state;
-  const questions = [journaledUnanswered, (unfinished || !listening.midUtterance) && listening];
-  const asked = (turn: number, source: string[], wholeAt: number) =>
-    ({ source, turn, role: "user", text: source.join(" "), wholeAt }) as const;
   return [
+    ...(journaledUnanswered ? [asked(journaledUnanswered)] : []),
     ...recentTurns(state).flatMap((turn): Transcribed[] => [
       // Only a pause tells the last of a late transcript's fragments from the others.
-      asked(
-        turn.number,
-        turn.utterances,
-        turn.wordsAt > turn.answeredAt ? turn.wordsAt + ONSET_MS : 0,
-      ),
+      asked(turn, turn.wordsAt > turn.answeredAt ? turn.wordsAt + ONSET_MS : 0),
       { source: turn, turn: turn.number, role: "agent", text: turn.answer, wholeAt: 0 },
     ]),
-    ...questions.flatMap((it) => (it ? asked(it.number, it.utterances, 0) : [])),
+    ...(listening.midUtterance ? [] : [asked(listening)]),
   ];
+}
+
+/** The next question so far, if the caller may be in the middle of it. */
+export function unfinishedWords({ listening }: TurnState): Transcribed | undefined {
+  return listening.midUtterance ? asked(listening) : undefined;
 }
 
 /** The model is answering speech whose transcript may yet come. */
