@@ -308,3 +308,15 @@ test("an answer that was held back counts as heard only from when it is sent", a
   const answer = (await scene.recorded("utterance")).find(({ interrupted }) => interrupted);
   expect(answer?.interruptedAtMs).toBeLessThan(2000);
 });
+
+test("a hedge whose dial fails slowly dials again", async () => {
+  const scene = await underway({});
+  scene.world.simulator.switches.setupDelayMs = 60_000;
+  scene.model.failNextTurn("swallowed");
+  await say(scene, "one", 600);
+  await say(scene, "two", 2800);
+  scene.world.simulator.switches.setupDelayMs = 300;
+  scene.models[1]!.drop();
+  await scene.stream(silence(6000));
+  expect([words(scene), scene.of("gap")]).toEqual(["first one two", []]);
+});

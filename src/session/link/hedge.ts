@@ -22,7 +22,7 @@ import type { JsonObject } from "../../protocol/ports.ts";
 import { MINUTE_MS } from "../../protocol/time.ts";
 import type { Dispatch } from "../ports.ts";
 import type { StoreSlice } from "../store/store.ts";
-import { GIVE_UP_MS, REACTION_MS, RETRY_MS, ROUND_TRIP_MS, STALL_MS } from "../timing.ts";
+import { GIVE_UP_MS, RETRY_MS, ROUND_TRIP_MS, STALL_MS } from "../timing.ts";
 import type { Connection } from "./connection.ts";
 import type { SessionLease } from "./lease.ts";
 import type { Finding } from "./liveness.ts";
@@ -78,7 +78,8 @@ interface Race {
   /** Where its events go once it has won. */
   won?: (event: LinkEvent, at?: number) => void;
   link?: ModelLink;
-  /** When its dial, which has failed, is tried again. */
+  failedDials: number;
+  /** When the next dial is due, after one has failed. */
   redialAt?: number;
   briefedAt?: number;
   /** Each with the time of its arrival. */
@@ -113,7 +114,14 @@ export class Hedge {
       return question.lost("futile");
     const { granted, giveBack } = lease.borrow();
     const times = { startedAt: now, endsAt: now + STALL_MS };
-    const race: Race = { question, giveBack, ...times, events: [], prompted: false };
+    const race: Race = {
+      question,
+      giveBack,
+      ...times,
+      failedDials: 0,
+      events: [],
+      prompted: false,
+    };
     this.#race = race;
     dispatch.spawn(async () => {
       const free = await granted;
@@ -179,9 +187,8 @@ export class Hedge {
     this.#needs.store.stage({ type: "dial.failed", error: { code, message } });
     if (next !== "retry") return this.#lose("futile");
     if (race.briefedAt !== undefined) return this.#lose("failed");
-    // Each wait is as long as the race so far, and the last dial comes while an answer can be held.
-    const waitMs = Math.max(RETRY_MS[0], now - race.startedAt);
-    if (2 * waitMs > REACTION_MS) return this.#lose("futile");
+    const waitMs = RETRY_MS[0] * 2 ** race.failedDials++;
+    if (waitMs > RETRY_MS[1]) return this.#lose("futile");
     race.redialAt = now + waitMs;
   }
 

@@ -55,7 +55,7 @@ export interface Situation {
   utterances: number;
   /** The detector has found a phrase among them that the model has not reported. */
   unreported: boolean;
-  /** Some of it has no words yet. */
+  /** The caller has made a sound that has no words yet. */
   unheard: boolean;
   /** The answer has begun with a tool call, and the rest of it is owed. */
   midTurn: boolean;
@@ -248,8 +248,8 @@ export class Liveness {
       wait.overdue ??= this.#overdue(model, sounds, now + STALL_MS - Math.min(quietMs, overdueMs));
     }
 
-    const unheard = model === "idle" || (situation.unheard && suspects.length > 0);
-    if (this.#hurried && unheard && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
+    const inDoubt = model === "idle" || (situation.unheard && suspects.length > 0);
+    if (this.#hurried && inDoubt && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
     if (wait.overdue?.hedge === "due") return "hedge";
     const unhedged = checksMiss && wait.overdue?.hedge === "unknown";
     if (unhedged && now - this.#replacedForMissAt >= GIVE_UP_MS) {
