@@ -178,3 +178,12 @@ test("late transcripts that come together go to one turn, though noise hid the e
   machine.play([SPEECH, speak("two, and then noise"), INFERRED_END, CALLS, 500, tells("a")]);
   expect(machine.play([heard("one."), heard(" two.")]).words).toEqual(["1 one.", "1 two."]);
 });
+
+test.each<[string, Happening]>([
+  ["the model was at work on", [{ typed: "hi" }, 100]],
+  ["had crossed the last answer", [SPEECH, { typed: "hi" }, answer("a"), INFERRED_END]],
+])("soft speech with no transcript is a gap, after a message that %s", (_, before) => {
+  const machine = new Machine(steadyNoise(6000, -50), { known: { transcribes: false } }, before);
+  machine.play([CUT, steadyNoise(900, -50), INFERRED_END, says("b"), { type: "flush" }]);
+  expect(machine.journal.at(-2)).toMatch(/caller: hi \(untranscribed\)/);
+});

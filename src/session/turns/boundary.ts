@@ -154,12 +154,14 @@ export function coverEcho(
 export function reclaimMessage(state: TurnState, input: InputView, now: number): void {
   const before = state.answered.at(-1);
   const crossing = before && openCrossing(before, now);
-  if (!crossing) return;
+  if (!crossing || before.through < crossing.seq) return;
   const isCause =
     before.phase === "ended"
       ? !askedSince(state, input, now)
       : cutByMessage(state, crossing, input, now);
-  if (isCause) before.through = Math.min(before.through, crossing.seq - 1);
+  if (!isCause) return;
+  before.through = crossing.seq - 1;
+  state.listening.reclaimed = true;
 }
 
 /** The caller has finished saying or typing something else that the model could be at work on. */

@@ -77,6 +77,7 @@ export function step(
       }
       return [];
     case "utteranceEnded":
+      if (event.inferred && !turn) reclaimMessage(state, input, now);
       endUtterance(state, event.inferred === true, input, now);
       return [];
     case "inputTranscript": {

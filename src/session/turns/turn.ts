@@ -49,6 +49,8 @@ export interface ListeningTurn extends Question {
   midUtterance: boolean;
   /** The model left a sound unanswered. It may not transcribe, so that may have been speech. */
   ignored?: boolean;
+  /** It has taken a message from the last turn, and the model has not reacted to that message since. */
+  reclaimed?: boolean;
   /** When a sound cut the model off, if that sound has drawn no words. */
   cutAt?: number;
   /** When the model last stopped for new input, which shows that it had that input. */

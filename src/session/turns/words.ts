@@ -22,7 +22,6 @@ import {
 import {
   coveredThrough,
   hadEarlyWords,
-  hasUnansweredText,
   hasUtterance,
   hearsSilently,
   type InputView,
@@ -195,7 +194,7 @@ export function endUtterance(state: TurnState, inferred: boolean, input: InputVi
   } else if (mayHaveSpoken(state, input, now)) {
     listening.untranscribed.push(now);
   }
-  listening.midUtterance = false;
+  listening.midUtterance = listening.reclaimed = false;
 }
 
 /**
@@ -223,7 +222,7 @@ function mayHaveSpoken(state: TurnState, input: InputView, now: number): boolean
   if (model.reportsActivity) return false;
   const phrases = wordlessPhrases(state, input, now);
   // The normaliser takes a message that crossed an answer for answered, and so infers speech.
-  if (hasUnansweredText(state, input)) return phrases.some(({ endedAt }) => endedAt);
+  if (listening.reclaimed) return phrases.some(({ endedAt }) => endedAt);
   if (model.transcribes && model.transcripts !== "late") return phrases.length > 0;
   if (listening.cutAt !== undefined) return true;
   return input.audibleAfter(model.interrupts ? coveredThrough(state) : 0);
