@@ -187,3 +187,9 @@ test.each<[string, Happening]>([
   machine.play([CUT, steadyNoise(900, -50), INFERRED_END, says("b"), { type: "flush" }]);
   expect(machine.journal.at(-2)).toMatch(/caller: hi \(untranscribed\)/);
 });
+
+test("a cough before the call's first words does not shift later words back a turn", () => {
+  const utterance = (text: string) => [STARTS, SPEECH, heard(text), STOPS];
+  const machine = new Machine(STARTS, 700, STOPS, 200, utterance("one"), says("a"), CUT);
+  expect(machine.play(utterance("two")).words).toEqual(["1 one", "2 two"]);
+});

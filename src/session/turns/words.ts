@@ -79,7 +79,10 @@ function lateOwner(
     // New speech outweighs the detector's guess about an answer that has another cause.
     const explained = hadEarlyWords(turn) || turn.invited;
     const complete = fitsNew && model.transcripts !== "late" && explained;
-    const ends = [...turn.untranscribed, ...(complete ? [] : turn.untranscribedPhrases)];
+    // It also outweighs an utterance that ended just as words came, which were taken for a cough's.
+    const ends = complete
+      ? turn.untranscribed.filter((endedAt) => !justAfter(turn.wordsAt, endedAt))
+      : [...turn.untranscribed, ...turn.untranscribedPhrases];
     return ends.some((endedAt) => mayGetWords(endedAt, now));
   });
   if (waiting || mayBeNew) return waiting;
@@ -93,7 +96,12 @@ function lateOwner(
  */
 function continuesBurst({ model, listening }: TurnState, [first, ...later]: Turn[], now: number) {
   const awaited = [...later, listening].some(({ untranscribed }) => untranscribed.length > 0);
-  return model.transcripts === "late" && !awaited && now - (first?.wordsAt ?? 0) < WORD_MS;
+  return model.transcripts === "late" && !awaited && justAfter(first?.wordsAt ?? 0, now);
+}
+
+/** Too soon after for another word to have been spoken. */
+function justAfter(first: number, second: number): boolean {
+  return second >= first && second - first < WORD_MS;
 }
 
 /** How long the caller may have spoken since the last answer began. A cut dates a soft voice too. */
