@@ -1,7 +1,7 @@
 /** Where a turn's input ends, when input and answer pass each other on the network. */
 import { describe, expect, test } from "vitest";
 import { TRANSCRIPT_LAG_MS } from "../../src/session/timing.ts";
-import { hasUnreportedPhrase } from "../../src/session/turns/speech.ts";
+import { hasUnheardSpeech, hasUnreportedPhrase } from "../../src/session/turns/speech.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { steadyNoise } from "../../src/testing/signals.ts";
 import {
@@ -192,4 +192,12 @@ test("a cough before the call's first words does not shift later words back a tu
   const utterance = (text: string) => [STARTS, SPEECH, heard(text), STOPS];
   const machine = new Machine(STARTS, 700, STOPS, 200, utterance("one"), says("a"), CUT);
   expect(machine.play(utterance("two")).words).toEqual(["1 one", "2 two"]);
+});
+
+test("speech is unheard if a slow link's newest words end before it, in the same run of sound", () => {
+  const machine = new Machine({ known: { listens: false } }, STARTS, speak("one"));
+  const seq = machine.input.received;
+  machine.play([800, speak("two"), 300, { type: "activity", speaking: false, seq }]);
+  machine.play([{ type: "utteranceEnded" }, heard("one")]);
+  expect(hasUnheardSpeech(machine.state, machine.input)).toBe(true);
 });

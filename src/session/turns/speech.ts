@@ -56,8 +56,8 @@ export function isMidSpeech({ listening }: TurnState): boolean {
 export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
   const { speaking, untranscribed, heardUntil, replayed, endSeq = Infinity } = state.listening;
   const unheardSound = unansweredInput(state, input).some(
-    ({ first, voicedMs, activeAt }) =>
-      voicedMs >= WORD_MS && (activeAt > heardUntil || first > endSeq),
+    ({ last, voicedMs, activeAt }) =>
+      voicedMs >= WORD_MS && (activeAt > heardUntil || last > endSeq),
   );
   const unheardReplay = replayed === true && heardUntil === 0;
   return speaking || untranscribed.length > 0 || unheardSound || unheardReplay;
