@@ -70,8 +70,8 @@ export function business(...definitions: Options[]) {
   const world = new World({ app: appOf(definitions), clock, script });
   onTestFinished(() => world.close());
 
-  async function dial(userId = "ann") {
-    const id = await clock.wait(world.createSession({ userId }));
+  async function dial(userId = "ann", model?: string) {
+    const id = await clock.wait(world.createSession({ userId, config: { model } }));
     const client = await clock.wait(world.connect(id));
     /** The latest receipt of each call, as the journal has it. */
     async function receipts(): Promise<Receipt[]> {

@@ -128,6 +128,29 @@ describe("replace", () => {
     expect(b.backend.writes).toEqual(["address A", "address B", "address A"]);
   });
 
+  test.each([0, 10])(
+    "nor does a message that is typed %i ms into the older call's answer",
+    async (ms) => {
+      const b = business(ADDRESS);
+      const line = await b.dial("ann", "gemini-2.5-flash-native-audio-latest");
+      await line.ask(A);
+      await line.ask(B);
+      await line.ask();
+      b.world.session(line.id).crash();
+      await b.clock.advance(5000);
+      const { simulator } = b.world;
+      const { script } = simulator;
+      simulator.script = () => {
+        simulator.script = script;
+        b.clock.after(ms, () => line.client.sendText("thanks"));
+        return { say: "One", call: A };
+      };
+      await b.clock.wait(b.world.session(line.id).stub().addContext("Go on.", true, "ops"));
+      await b.clock.advance(8000);
+      expect(b.backend.writes).toEqual(["address A", "address B"]);
+    },
+  );
+
   test("a declined value is not tried again unasked once the model has gone back on it", async () => {
     const b = business(ADDRESS);
     b.backend.faults = [undefined, "decline"];

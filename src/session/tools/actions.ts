@@ -34,7 +34,7 @@ interface Needs {
   dispatch: Dispatch;
   agent: { ownerOf(action: Action): string | undefined };
   results: Results;
-  turns: { askedAfter(call: Call): boolean };
+  turns: { askedBetween(earlier: Call, call: Call): boolean };
   ledger: SessionPorts["ledger"];
 }
 
@@ -177,7 +177,7 @@ export class Actions {
     const calls = all.filter(({ repeats }) => !repeats);
     const [newest] = calls;
     if (!newest || newest.connection === call.connection) return undefined;
-    if (turns.askedAfter(newest)) return undefined;
+    if (turns.askedBetween(newest, call)) return undefined;
     const older = calls.find((other) => purposeOf(other) === purposeOf(call));
     // It may be tried again if nothing else has followed it, not even what passed for a repeat.
     const isLast = older === newest && purposeOf(all[0]!) === purposeOf(call);

@@ -23,7 +23,7 @@ interface Needs {
   store: StoreSlice;
   dispatch: Dispatch;
   results: Results;
-  turns: { askedAfter(call: Call): boolean };
+  turns: { askedBetween(earlier: Call, call: Call): boolean };
   pending: {
     carries(callId: string): boolean;
     streamUpdate(topic: string, name: string, update: Json, mayReply: boolean): void;
@@ -150,7 +150,9 @@ export class Relays {
       .find((it) => it.relay && it.status !== "cancelled" && isSameRequest(it, call));
     if (!earlier || earlier.status === "open") return undefined;
     if (earlier.connection === store.record.counters.connections) return undefined;
-    return pending.carries(earlier.callId) || !turns.askedAfter(earlier) ? earlier : undefined;
+    return pending.carries(earlier.callId) || !turns.askedBetween(earlier, call)
+      ? earlier
+      : undefined;
   }
 
   #track(call: Call): Relay {

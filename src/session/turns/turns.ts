@@ -5,7 +5,13 @@ import type { ReplayBuffer } from "../input/replay-buffer.ts";
 import type { Call } from "../store/call-log.ts";
 import type { Habits } from "../store/record.ts";
 import type { StoreSlice } from "../store/store.ts";
-import { SENTENCE_MS, SLOW_CHARACTER_MS, STALL_MS, TRANSCRIPT_LAG_MS } from "../timing.ts";
+import {
+  ROUND_TRIP_MS,
+  SENTENCE_MS,
+  SLOW_CHARACTER_MS,
+  STALL_MS,
+  TRANSCRIPT_LAG_MS,
+} from "../timing.ts";
 import { wordsAreIn } from "./commit-rule.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
 import { type FalseInterruption, takeFalseInterruption } from "./false-interruption.ts";
@@ -84,9 +90,9 @@ export class Turns {
     return this.state.answered.some((turn) => !wordsAreIn(this.state, turn, this.#input, now));
   }
 
-  /** Whether a person has spoken or typed since this call, and has had no answer yet. */
-  askedAfter(call: Pick<Call, "turn" | "covered">): boolean {
-    const { turn } = call;
+  /** Whether a person has said something since the `earlier` call that could have caused `call`. */
+  askedBetween(earlier: Call, call: Call): boolean {
+    const { turn } = earlier;
     const { answered, model } = this.state;
     const last = answered.findLast((it) => it.phase === "ended" && it.answer);
     const since = Math.max(turn, last?.number ?? 0);
@@ -96,8 +102,9 @@ export class Turns {
     if (answered.some((it) => it.number > since && spoke(it))) return true;
 
     // A turn that is heard again keeps its number, so only the input shows what is new in it.
-    const from = Math.max(last?.through ?? 0, this.#heldBefore(call));
-    if (this.#input.after(from).some(({ text }) => text)) return true;
+    const from = Math.max(last?.through ?? 0, this.#heldBefore(earlier));
+    const seen = this.#seenBy(call);
+    if (this.#input.after(from).some(({ text, first }) => text && first <= seen)) return true;
     const phrases = this.running && hasUtterance(this.running) ? this.#input.phrases(from) : [];
     if (phrases.some(({ voicedMs }) => voicedMs >= SENTENCE_MS)) return true;
     if (last) return false;
@@ -197,6 +204,13 @@ export class Turns {
   lose(cause: GapCause, turn = this.state.listening.number): void {
     this.#store.stage({ type: "gap", turn, cause });
     this.#store.record.counters.gaps += 1;
+  }
+
+  /** The last frame that can have caused this new call. Later ones passed it on the network. */
+  #seenBy({ covered, startedAt }: Call): number {
+    const crossedSeq = this.running?.crossing?.seq ?? Infinity;
+    const answeredSeq = Math.min(covered?.through ?? 0, crossedSeq - 1);
+    return Math.max(answeredSeq, this.#input.sentBy(startedAt - ROUND_TRIP_MS));
   }
 
   /** The last held frame that the model had when it made this call. */
