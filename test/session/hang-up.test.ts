@@ -334,3 +334,14 @@ test("last words in a dead link are heard on another, though a message followed 
   await hangUp(scene);
   expect([scene.said("user"), scene.of("gap")]).toEqual([["first", "cancel my order", "now"], []]);
 });
+
+test("marked speech that has its words is no gap, though it is never answered", async () => {
+  const config = { realtimeInputConfig: { automaticActivityDetection: { disabled: true } } };
+  const scene = await new Scene({ switches: { voiceActivity: true } }).start({ config });
+  scene.world.simulator.switches.turnFault = () => "unanswered";
+  scene.call.startActivity();
+  await scene.stream(speak("cancel my order"));
+  scene.call.endActivity();
+  await hangUp(scene);
+  expect([scene.said("user"), scene.of("gap")]).toEqual([["cancel my order"], []]);
+});

@@ -54,10 +54,10 @@ export function isMidSpeech({ listening }: TurnState): boolean {
 
 /** The caller has said something that has no words yet. */
 export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
-  const { speaking, untranscribed, heardUntil, replayed, endSeq = Infinity } = state.listening;
+  const { speaking, untranscribed, heardUntil, replayed, endSeq } = state.listening;
+  const beyondEnd = endSeq !== undefined && input.phrases(endSeq).length > 0;
   const unheardSound = unansweredInput(state, input).some(
-    ({ last, voicedMs, activeAt }) =>
-      voicedMs >= WORD_MS && (activeAt > heardUntil || last > endSeq),
+    ({ voicedMs, activeAt }) => voicedMs >= WORD_MS && (activeAt > heardUntil || beyondEnd),
   );
   const unheardReplay = replayed === true && heardUntil === 0;
   return speaking || untranscribed.length > 0 || unheardSound || unheardReplay;
