@@ -100,6 +100,16 @@ describe("a message that is typed as the answer to speech begins", () => {
     expect(questions(ASKED, says("a"), rest)).toEqual(["1 caller: one two", "2 caller: three"]);
   });
 
+  test("stays if another message cuts that answer later", () => {
+    const rest = [200, { typed: "three" }, CUT, 200, says("b")];
+    expect(questions(ASKED, says("a"), rest)).toEqual(["1 caller: one two", "2 caller: three"]);
+  });
+
+  test("stays if the next answer may be for speech whose end a noise hides", () => {
+    const rest = [speak("three, and then a noise"), says("b"), heard("three")];
+    expect(questions(ASKED, answer("a"), rest)).toEqual(["1 caller: one two", "2 caller: three"]);
+  });
+
   test("goes to the next turn if the model was at work on it when the caller spoke", () => {
     const rest = [STARTS, CUT, SPEECH, heard("three"), STOPS, says("b")];
     expect(questions(ASKED, answer("a"), rest)).toEqual(["1 caller: one", "2 caller: three two"]);

@@ -5,7 +5,7 @@
 import type { Segment } from "../input/segmenter.ts";
 import { ONSET_MS, ROUND_TRIP_MS, WORD_MS } from "../timing.ts";
 import type { TurnEffect } from "./events.ts";
-import { wordlessPhrases } from "./speech.ts";
+import { hasAnswerablePhrase, wordlessPhrases } from "./speech.ts";
 import {
   coveredThrough,
   type Crossing,
@@ -169,16 +169,16 @@ function askedSince(state: TurnState, input: InputView, now: number): boolean {
   return (
     hasUtterance(state.listening) ||
     hasUnansweredText(state, input) ||
-    wordlessPhrases(state, input, now).some(({ endedAt }) => endedAt)
+    hasAnswerablePhrase(state, input, now)
   );
 }
 
 function cutByMessage(state: TurnState, { sentAt }: Crossing, input: InputView, now: number) {
   const { listening, model } = state;
-  const sounds = !model.reportsActivity && unansweredInput(state, input).some(({ text }) => !text);
   if (listening.speaking || hasUtterance(listening)) return false;
-  // A sound may be what cut the answer, unless the cut came too soon for that.
-  return now - sentAt < (sounds ? ROUND_TRIP_MS : ONSET_MS);
+  // Newer input may be what cut the answer, unless the cut came too soon for that.
+  const newer = unansweredInput(state, input).some(({ text }) => text || !model.reportsActivity);
+  return now - sentAt < (newer ? ROUND_TRIP_MS : ONSET_MS);
 }
 
 function openCrossing({ crossing }: Turn, now: number): Crossing | undefined {

@@ -3,7 +3,7 @@
  * gives any, and the detector's guesses stand in for them where it does not.
  */
 import type { Phrase } from "../input/phrases.ts";
-import { ONSET_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
+import { END_OF_SPEECH_MS, ONSET_MS, TRANSCRIPT_LAG_MS, WORD_MS } from "../timing.ts";
 import {
   coveredThrough,
   hadEarlyWords,
@@ -126,6 +126,13 @@ export function wordlessPhrases(state: TurnState, input: InputView, now: number)
   return input
     .phrases(Math.max(transcribedThrough, coveredThrough(state)))
     .filter(({ endedAt = now }) => mayGetWords(endedAt, now) || !model.transcribes);
+}
+
+/** One of those has ended, or began so long ago that noise may hide its end. */
+export function hasAnswerablePhrase(state: TurnState, input: InputView, now: number): boolean {
+  return wordlessPhrases(state, input, now).some(
+    ({ first, endedAt }) => endedAt || now - input.sentAt(first) >= END_OF_SPEECH_MS - ONSET_MS,
+  );
 }
 
 /** Speech that ended at `endedAt` is recent enough for its transcript to be on its way. */

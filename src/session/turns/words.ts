@@ -12,6 +12,7 @@ import {
 } from "../timing.ts";
 import {
   callerHasResumed,
+  hasAnswerablePhrase,
   isMidSpeech,
   lastSpokenTurn,
   mayBeAsked,
@@ -228,10 +229,10 @@ export function reclaimWords(state: TurnState, input: InputView, now: number): v
 function mayHaveSpoken(state: TurnState, input: InputView, now: number): boolean {
   const { listening, model } = state;
   if (model.reportsActivity) return false;
-  const phrases = wordlessPhrases(state, input, now);
   // The normaliser takes a message that crossed an answer for answered, and so infers speech.
-  if (listening.reclaimed) return phrases.some(({ endedAt }) => endedAt);
-  if (model.transcribes && model.transcripts !== "late") return phrases.length > 0;
+  if (listening.reclaimed) return hasAnswerablePhrase(state, input, now);
+  if (model.transcribes && model.transcripts !== "late")
+    return wordlessPhrases(state, input, now).length > 0;
   if (listening.cutAt !== undefined) return true;
   return input.audibleAfter(model.interrupts ? coveredThrough(state) : 0);
 }
