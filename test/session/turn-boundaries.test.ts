@@ -211,3 +211,14 @@ test("speech is unheard if a slow link's newest words end before it, in the same
   machine.play([{ type: "utteranceEnded" }, heard("one")]);
   expect(hasUnheardSpeech(machine.state, machine.input)).toBe(true);
 });
+
+test("a replay's first words do not stand for speech that ended after they came", () => {
+  const machine = new Machine(PROMPT_MODEL);
+  const burst = [speak("one"), silence(1200), speak("two")];
+  for (const [index, pcm] of burst.entries())
+    machine.input.add({ type: "audio", pcm, seq: index + 1 }, 1);
+  machine.play([heard("one"), 1000]);
+  expect(hasUnheardSpeech(machine.state, machine.input)).toBe(true);
+  machine.play(heard("two"));
+  expect(hasUnheardSpeech(machine.state, machine.input)).toBe(false);
+});

@@ -54,11 +54,14 @@ export function isMidSpeech({ listening }: TurnState): boolean {
 
 /** The caller has said something that has no words yet. */
 export function hasUnheardSpeech(state: TurnState, input: InputView): boolean {
-  const { speaking, untranscribed, heardUntil, replayed, endSeq } = state.listening;
-  const beyondEnd = endSeq !== undefined && input.phrases(endSeq).length > 0;
-  const unheardSound = unansweredInput(state, input).some(
-    ({ voicedMs, activeAt }) => voicedMs >= WORD_MS && (activeAt > heardUntil || beyondEnd),
-  );
+  const { speaking, untranscribed, heardUntil, replayed, endSeq = Infinity } = state.listening;
+  const sounds = unansweredInput(state, input).filter(({ voicedMs }) => voicedMs >= WORD_MS);
+  // A replay sends all its sounds at once, so their times do not say how far its words have got.
+  const outlastsWords = ({ last, endedAt = Infinity }: Phrase) =>
+    endedAt > heardUntil || last > endSeq;
+  const unheardSound =
+    sounds.some(({ activeAt }) => activeAt > heardUntil) ||
+    (sounds.length > 0 && input.phrases(coveredThrough(state)).some(outlastsWords));
   const unheardReplay = replayed === true && heardUntil === 0;
   return speaking || untranscribed.length > 0 || unheardSound || unheardReplay;
 }
