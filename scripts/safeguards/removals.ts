@@ -155,8 +155,8 @@ export const REMOVALS: Removal[] = [
       // What the detector does not take for speech is forgotten, as silence is.
       edit(
         "session/input/replay-buffer.ts",
-        "const level = detector.push(input.pcm);",
-        'const level = detector.push(input.pcm) === "voiced" ? "voiced" : "silent";',
+        "frame.level = detector.push(input.pcm);",
+        'frame.level = detector.push(input.pcm) === "voiced" ? "voiced" : "silent";',
       ),
     ],
   },
