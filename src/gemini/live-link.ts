@@ -112,10 +112,11 @@ export class LiveLink implements ModelLink {
     const schedules =
       capabilitiesOf(model).nonBlockingTools === "optional" &&
       tools.some(({ name, blocking }) => name === call.name && !blocking);
-    this.#callIds.answered(call.id);
     const answer = { ...functionResponseOf(call, response), ...(schedules && { scheduling }) };
-    this.#sendMessage({ toolResponse: { functionResponses: [answer] } });
-    this.#contextIndex = this.#messageIndex;
+    this.#callIds.answer(call, () => {
+      this.#sendMessage({ toolResponse: { functionResponses: [answer] } });
+      this.#contextIndex = this.#messageIndex;
+    });
   }
 
   close(): void {

@@ -63,7 +63,8 @@ const LOCAL_ID = "unnumbered-";
 /** Gemini may send a call with no id. It gets one of ours, which Gemini never sees. */
 export class CallIds {
   #issued = 0;
-  #unanswered: string[] = [];
+  /** Those that Gemini has had no response to, oldest first, with any response that is held back. */
+  #unanswered: (Pick<ToolCall, "id" | "name"> & { send?: () => void })[] = [];
   /** Since the model's last call. An answer can cross with its cancellation. */
   #answered: string[] = [];
 
@@ -72,19 +73,28 @@ export class CallIds {
     return calls.map((call) => {
       if (call.id) return call;
       const id = LOCAL_ID + ++this.#issued;
-      this.#unanswered.push(id);
+      this.#unanswered.push({ id, name: call.name });
       return { ...call, id };
     });
   }
 
-  answered(id: string): void {
-    const index = this.#unanswered.indexOf(id);
-    if (index !== -1) this.#answered.push(...this.#unanswered.splice(index, 1));
+  /** Only its place says which call such a response is for, so one tool's go out in the calls' order. */
+  answer({ id, name }: ToolCall, send: () => void): void {
+    const open = this.#unanswered.find((call) => call.id === id);
+    if (!open) return send();
+    open.send = send;
+    for (const call of this.#unanswered.filter((other) => other.name === name)) {
+      if (!call.send) return;
+      this.#unanswered.splice(this.#unanswered.indexOf(call), 1);
+      this.#answered.push(call.id);
+      call.send();
+    }
   }
 
   /** A cancellation names ids that such calls never showed, so it is taken for the newest of them. */
   cancelled(ids: string[]): string[] {
-    return [...ids, ...ids.flatMap(() => this.#unanswered.pop() ?? this.#answered.pop() ?? [])];
+    const newest = () => this.#unanswered.pop()?.id ?? this.#answered.pop() ?? [];
+    return [...ids, ...ids.flatMap(newest)];
   }
 }
 

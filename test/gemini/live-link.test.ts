@@ -207,6 +207,26 @@ describe("tools", () => {
     expect(call.text("outputTranscript")).toContain("shipped");
   });
 
+  test("two calls with no id each get their own result, whichever finishes first", async () => {
+    const calls = ["7", "8"].map((id) => ({ name: "get_order", args: { id } }));
+    const rig = new Rig(EXPRESS, {
+      script: ({ results }) => (results.length > 0 ? "Done." : { call: calls }),
+      switches: { callIds: "absent" },
+    });
+    const call = await rig.ready({ tools: [GET_ORDER] });
+    call.type("where are they?");
+    const [first, second] = (await call.next("toolCalls")).calls;
+    call.link.answer(second!, { output: "8 is lost" });
+    call.link.answer(first!, { output: "7 is shipped" });
+    await call.next("turnComplete");
+    const resultOf = ({ id }: { id: string }) =>
+      rig.connection.context.find((entry) => entry.kind === "result" && entry.id === id);
+    expect(rig.connection.calls.map(resultOf)).toMatchObject([
+      { response: { output: "7 is shipped" } },
+      { response: { output: "8 is lost" } },
+    ]);
+  });
+
   test.each([
     ["gemini-3.8-live", true, "BLOCKING", undefined],
     ["gemini-3.8-live", false, "NON_BLOCKING", "SILENT"],
