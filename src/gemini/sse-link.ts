@@ -43,6 +43,9 @@ const CUT_OFF = { error: "The caller spoke before this call returned. Its outcom
 
 type Chunks = ReturnType<typeof openStream>;
 
+/** After this many, only words stop an answer. Otherwise, a noisy room might never let it finish. */
+const MAX_NOISES = 2;
+
 /** The first request of a turn that has not started. It is good if `parts` are what then waits. */
 interface Prefetch {
   parts: Part[];
@@ -80,6 +83,8 @@ export class SseLink implements ModelLink {
   #prefetch: Prefetch | undefined;
   /** What was shown of an answer that sound cut off, until that sound proves to be a question. */
   #cut: { text: string } | undefined;
+  /** The sounds without words since the newest question. */
+  #noises = 0;
 
   constructor(context: LinkContext, setup: LinkSetup, onEvent: (event: LinkEvent) => void) {
     this.#context = context;
@@ -112,7 +117,7 @@ export class SseLink implements ModelLink {
     }
     this.#segmenter.push(input);
     // Calls are cancelled only by words, since they cannot be made again as an answer can.
-    if (this.#segmenter.speaking && this.#turn?.answer) this.#interrupt();
+    if (this.#segmenter.speaking && this.#turn?.answer && !this.#noisy) this.#interrupt();
     this.#startTurn();
   }
 
@@ -207,6 +212,7 @@ export class SseLink implements ModelLink {
   #dropSound(audio: Part): void {
     this.#waiting = this.#waiting.filter((part) => part !== audio);
     this.#takePrefetch()?.abort.abort();
+    this.#noises += 1;
     this.#emitInput({ type: "inputTranscript", text: "" });
   }
 
@@ -229,9 +235,14 @@ export class SseLink implements ModelLink {
     return prefetch;
   }
 
+  get #noisy(): boolean {
+    return this.#noises >= MAX_NOISES;
+  }
+
   #startTurn(): void {
     if (this.#turn || !(this.#replyOwed || this.#cut) || !this.#emitter.alive) return;
-    if (this.#segmenter.speaking || this.#transcriptions.size > 0) return;
+    const sounding = this.#segmenter.speaking || this.#transcriptions.size > 0;
+    if (sounding && (this.#replyOwed || !this.#noisy)) return;
     if (this.#replyOwed) return this.#answerWaiting();
     this.#cut = undefined;
     this.#beginTurn(new AbortController());
@@ -247,6 +258,7 @@ export class SseLink implements ModelLink {
     if (this.#cut) this.#keepWords(this.#cut.text);
     this.#cut = undefined;
     this.#replyOwed = false;
+    this.#noises = 0;
     this.#contents.compact();
     this.#contents.add("user", picture ? [picture, ...parts] : parts);
     this.#beginTurn(abort, prefetch?.chunks);

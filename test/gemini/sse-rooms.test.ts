@@ -1,0 +1,186 @@
+/** How an SSE link finds the ends of speech in noise. */
+import { describe, expect, test } from "vitest";
+import { silence, speak } from "../../src/simulator/index.ts";
+import { atLevel, mix, steadyNoise } from "../../src/testing/signals.ts";
+import {
+  HAS_REAL_SPEECH,
+  looped,
+  realNoises,
+  realUtterances,
+  spokenAt,
+} from "../speech/samples.ts";
+import { LONG, start } from "./sse-rig.ts";
+
+describe("in a real room", () => {
+  const FAN = steadyNoise(10_000, -36, { kind: "fan" });
+  const WHISPER = atLevel(speak("too soft to detect"), -66);
+
+  async function inRoom() {
+    const started = await start();
+    const { rig, call } = started;
+    rig.simulator.teachNoise(FAN);
+    rig.simulator.teach("whispered", WHISPER);
+    // The SDK is loaded by then, so that only the virtual clock counts.
+    call.type("hi");
+    await call.next("turnComplete");
+    call.events.length = 0;
+    const stream = async (pcm: Uint8Array) => {
+      for (let at = 0; at < pcm.length; at += 3200) {
+        call.play(pcm.subarray(at, at + 3200));
+        await rig.clock.advance(100);
+      }
+    };
+    return { ...started, stream };
+  }
+
+  test.each([
+    [
+      "over a fan",
+      mix(Buffer.concat([silence(3000), atLevel(speak("hello there"), -26), silence(2500)]), FAN),
+    ],
+    ["at -50 dBFS", Buffer.concat([atLevel(speak("hello there"), -50), silence(2500)])],
+  ])("speech %s is answered soon after its end", async (_, sound) => {
+    const { call, stream } = await inRoom();
+    await stream(sound);
+    expect([call.text("inputTranscript"), call.text("outputTranscript")]).toEqual([
+      "hello there",
+      "You said: hello there",
+    ]);
+  });
+
+  test("speech that the detector missed goes in with the next segment", async () => {
+    const { call, stream, answers } = await inRoom();
+    await stream(Buffer.concat([WHISPER, silence(60_000), speak("aloud"), silence(2000)]));
+    expect(call.text("inputTranscript")).toBe("whispered aloud");
+    const [audio] = answers().at(-1)!.request.contents.at(-1)!.parts;
+    expect(audio?.inlineData?.data.length).toBeLessThan(4 * 32_000);
+  });
+
+  test("the end of audio has missed speech transcribed, and names its last frame", async () => {
+    const { call, stream } = await inRoom();
+    await stream(WHISPER);
+    const last = call.seq;
+    call.signal("audioStreamEnd");
+    await stream(silence(1000));
+    expect(call.text("outputTranscript")).toBe("You said: whispered");
+    expect(call.all("activity").at(-1)).toMatchObject({ speaking: false, seq: last });
+  });
+
+  test("noise alone is no question, and a typed one is answered at once", async () => {
+    const { call, stream, remembered } = await inRoom();
+    await stream(FAN);
+    call.signal("audioStreamEnd");
+    await stream(FAN);
+    expect(new Set(call.events.map(({ type }) => type))).toEqual(
+      new Set(["activity", "utteranceEnded", "inputTranscript", "usage"]),
+    );
+    // Each sound is said to have had no words, so that nobody waits for them.
+    expect(call.all("inputTranscript").map(({ text }) => text)).toEqual(
+      call.all("utteranceEnded").map(() => ""),
+    );
+    call.type("hello");
+    await stream(looped(FAN, 600));
+    expect(call.text("outputTranscript")).toBe("You said: hello");
+    expect(remembered()).toEqual(["hi", "You said: hi", "hello"]);
+  });
+
+  test("speech after a typed message is not cut when the room has been learnt", async () => {
+    const { call, stream } = await inRoom();
+    // The microphone opens on a fan, which passes for speech during its first second.
+    await stream(FAN.subarray(0, 25_600));
+    call.type("typed");
+    await stream(mix(Buffer.concat([atLevel(speak("hello there"), -26), silence(4000)]), FAN));
+    expect(call.all("inputTranscript").map(({ text }) => text)).toEqual(["hello there"]);
+    expect(call.all("generationComplete")).toHaveLength(1);
+  });
+
+  test("a message typed as the microphone opens on music is answered at its next pause", async () => {
+    const { rig, call, stream } = await inRoom();
+    const music = looped(Buffer.concat([steadyNoise(200, -35), steadyNoise(400, -50)]), 3000);
+    rig.simulator.teachNoise(music);
+    await stream(music.subarray(0, 16_000));
+    call.type("typed");
+    await stream(music.subarray(16_000));
+    expect(call.text("outputTranscript")).toBe("You said: typed");
+  });
+
+  test("an answer that noise cut off is given again", async () => {
+    const { rig, call, stream, remembered } = await inRoom();
+    call.type("count");
+    await rig.clock.runUntil(() => call.text("outputTranscript") !== "");
+    const shown = call.text("outputTranscript");
+    await stream(looped(FAN, 2000));
+    expect(call.all("interrupted")).toHaveLength(1);
+    expect(call.text("outputTranscript")).toBe(shown + LONG);
+    expect(remembered()?.at(-1)).toBe("count");
+  });
+
+  describe("an answer that knocking keeps cutting off", () => {
+    const KNOCK = steadyNoise(200, -30);
+    const knocking = (ms: number) => looped(Buffer.concat([KNOCK, silence(1200)]), ms);
+
+    async function slowAnswer() {
+      const room = await inRoom();
+      room.rig.simulator.teachNoise(KNOCK);
+      room.rig.simulator.switches.replyDelayMs = 2500;
+      room.call.type("hello");
+      return room;
+    }
+
+    test("is given although the knocking goes on", async () => {
+      const { call, stream } = await slowAnswer();
+      await stream(knocking(9800));
+      expect(call.text("outputTranscript")).toBe("You said: hello");
+    });
+
+    test("still gives way to words", async () => {
+      const { rig, call, stream } = await slowAnswer();
+      await stream(Buffer.concat([knocking(2800), silence(2200)]));
+      rig.simulator.switches.replyDelayMs = 100;
+      await stream(Buffer.concat([speak("wait"), silence(4000)]));
+      expect(call.text("outputTranscript")).toBe("You said: hello wait");
+    });
+  });
+
+  test("no later sound is reported while a transcript hangs, so that the link seems dead", async () => {
+    const { rig, call, stream } = await inRoom();
+    rig.simulator.breakNextStream(0, "stall");
+    for (const words of ["one", "two"]) await stream(Buffer.concat([speak(words), silence(2000)]));
+    expect(call.events).toMatchObject([
+      { speaking: true },
+      { type: "utteranceEnded" },
+      { speaking: false },
+    ]);
+  });
+
+  test("noise cancels no tool call, and words do", async () => {
+    const { call, stream } = await inRoom();
+    call.type("orders");
+    await stream(Buffer.concat([silence(1000), looped(FAN, 4000)]));
+    expect([call.all("toolCalls").length, call.all("toolCancellation").length]).toEqual([1, 0]);
+    await stream(mix(Buffer.concat([speak("stop"), silence(3000)]), FAN));
+    expect(call.all("toolCancellation")).toHaveLength(1);
+  });
+
+  test.skipIf(!HAS_REAL_SPEECH)(
+    "real speech in steady noise is not cut at its pauses",
+    async () => {
+      const rain = (await realNoises())[0]!.pcm;
+      for (const utterance of await realUtterances()) {
+        const { rig, call, stream } = await inRoom();
+        const sound = mix(
+          Buffer.concat([silence(4000), spokenAt(utterance, -26), silence(2500)]),
+          rain,
+        );
+        const spans = utterance.spansMs.map(([from, to]) => [from + 4000, to + 4000] as const);
+        rig.simulator.teach(utterance.text, sound, spans);
+        await stream(sound);
+        // The start of the rain is a sound with no words.
+        expect(
+          call.all("inputTranscript").flatMap(({ text }) => text || []),
+          utterance.name,
+        ).toEqual([utterance.text]);
+      }
+    },
+  );
+});
