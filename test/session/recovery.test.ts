@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { CLOSES, silence, speak } from "../../src/simulator/index.ts";
+import { type Close, CLOSES, silence, speak } from "../../src/simulator/index.ts";
 import { appOf, heldTool, resultsIn, Scene, textsIn } from "./scene.ts";
 
 const rungs = (scene: Scene) => scene.of("connected").map(({ rung }) => rung);
@@ -215,6 +215,18 @@ describe("when recovery has nothing left to try", () => {
     await scene.ask("a question with a long answer");
     expect(scene.of("gap").map(({ cause }) => cause)).toEqual(gaps);
     expect(await scene.ask("next")).toBe("Heard next");
+  });
+
+  test("keeps input when the last of the links to die has only run out of quota", async () => {
+    const scene = await underway();
+    const closes = [...Array<Close>(4).fill(CLOSES.dropped), CLOSES.quota];
+    scene.world.simulator.on((event) => {
+      const heard = event.type === "sent" && JSON.stringify(event.frame).includes("second");
+      if (heard && closes.length > 0) event.connection.close(closes.shift());
+    });
+    await scene.speak("second");
+    await scene.pass(20_000);
+    expect([closes, scene.of("gap"), scene.said("user")]).toEqual([[], [], ["first", "second"]]);
   });
 });
 

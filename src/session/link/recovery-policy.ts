@@ -74,9 +74,9 @@ export class RecoveryPolicy {
     if (fallsBack) this.onFallback = true;
     else if (stop) return undefined;
 
-    // Silence says nothing against the input. An outage, or a failure in mid-answer, does if it lasts.
+    // Silence or a spent quota says nothing against the input. An outage, or a failure in mid-answer, does if it lasts.
     const passing = code === "model_unavailable" || link.answering;
-    const innocent = silent || (passing && troubledMs < STALL_MS);
+    const innocent = silent || next === "wait" || (passing && troubledMs < STALL_MS);
     const dropInput = this.#strikes >= STRIKES_TO_DROP_INPUT && link.connected && !innocent;
     const forgetHandle =
       next === "rebuild" ||
