@@ -355,3 +355,26 @@ test("a hedge that thinks for long does not make a model's transcripts seem late
   await scene.stream(silence(1200));
   expect([winners(scene), scene.said("agent").at(-1)]).toEqual([["second"], "Heard third"]);
 });
+
+test("a question is not declined by a hedge that still waits for the end of it", async () => {
+  const scene = await underway({ voiceActivity: true });
+  scene.model.failNextTurn("unanswered");
+  await scene.speak("second");
+  scene.model.halfOpen();
+  await scene.stream(speak("and then"));
+  scene.world.callerSockets.get(scene.id)!.stall();
+  await scene.pass(40_000);
+  expect(scene.of("unanswered")).toEqual([]);
+  expect(scene.said("agent")).toEqual(["Heard first", "Heard second and then"]);
+});
+
+test("a hedge that wins is not told again what its history holds", async () => {
+  const scene = await underway({});
+  scene.model.halfOpen();
+  scene.call.sendText("second");
+  await scene.pass(100);
+  await scene.wait(scene.api.addContext("The shop shuts at six.", false, "desk"));
+  await scene.pass(8000);
+  expect(winners(scene)).toEqual(["second"]);
+  expect(textsIn(scene.model).filter((text) => text.includes("shuts at six"))).toHaveLength(1);
+});

@@ -26,6 +26,8 @@ export class PendingMessages {
   #inHistory = new Map<string, string>();
   /** Messages that need no answer, and that a rebuild replaces with the journal. */
   readonly #optional = new Map<string, { text: string; mayReply: boolean }>();
+  /** For a fork: those of the first link's that its own history replaces. */
+  #rebuilt = new Set<object>();
   #offeredUntil = 0;
 
   constructor(store: StoreSlice<"notes">, clock: Clock) {
@@ -89,7 +91,9 @@ export class PendingMessages {
 
   /** The same messages, for a second link that has been told none of them. */
   fork(): PendingMessages {
-    return new PendingMessages(this.#store, this.#clock);
+    const fork = new PendingMessages(this.#store, this.#clock);
+    fork.#rebuilt = new Set(this.#optional.values());
+    return fork;
   }
 
   /** That second link is now the current one. */
@@ -97,6 +101,8 @@ export class PendingMessages {
     this.#told = fork.#told;
     this.#inHistory = fork.#inHistory;
     this.unprompted = fork.unprompted;
+    for (const [topic, message] of this.#optional)
+      if (fork.#rebuilt.has(message)) this.#optional.delete(topic);
   }
 
   carries(callId: string): boolean {

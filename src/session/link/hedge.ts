@@ -91,6 +91,12 @@ interface Race {
   crossingUntil?: number;
 }
 
+/** What a second link's silence shows. Unprompted, it may still be waiting for the end of the speech. */
+function findingOf({ briefedAt, heardAt, prompted }: Race): Finding {
+  if (!heardAt) return briefedAt ? "deaf" : "unknown";
+  return prompted ? "heard" : "unknown";
+}
+
 export class Hedge {
   readonly #needs: Needs;
   #race: Race | undefined;
@@ -141,7 +147,7 @@ export class Hedge {
     if (!race) return;
     const { question, link, briefedAt, heardAt } = race;
     if (!question.stands() || now - race.startedAt >= GIVE_UP_MS) return this.#lose();
-    if (now >= race.endsAt) return this.#lose(!briefedAt ? "unknown" : heardAt ? "heard" : "deaf");
+    if (now >= race.endsAt) return this.#lose(findingOf(race));
     if (now >= (race.redialAt ?? Infinity)) return this.#redial(race);
     const askedAt = heardAt ?? (question.owed ? briefedAt : undefined);
     const late = now - (askedAt ?? now) >= question.overdueMs;
