@@ -242,7 +242,9 @@ export class TakeoverTranscriber implements LinkConsumer {
   }
 
   /** The link works, and has said all that it will about the passage. */
-  #conclude(passage: Passage, { words, noticed, endedAt }: Hearing): void {
+  #conclude(passage: Passage, { state, words, noticed, endedAt }: Hearing): void {
+    const early = state === "listening" && words?.late === false;
+    if (early && !this.#habits.reportsActivity) this.#habits.transcripts ??= "early";
     if (words) return this.#settle(passage, passage.cutOff && words.lastAt >= endedAt);
     if (noticed && !this.#habits.transcribes) return this.#settle(passage, true);
     if (passage.ignored || !isVoiced(passage)) return this.#settle(passage, false);
