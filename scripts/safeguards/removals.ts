@@ -163,7 +163,7 @@ export const REMOVALS: Removal[] = [
   {
     name: "words-before-commit",
     symptom: /speech (is missing|is cut or damaged|was lost|was given up)/,
-    edits: [edit("session/turns/commit-rule.ts", "wordsAreIn(state, one, input, now)", "true")],
+    edits: [edit("session/turns/commit-rule.ts", "wordsAreIn(state, one, now)", "true")],
   },
   {
     name: "outbox-resend",

@@ -185,7 +185,7 @@ export class Conversation implements LinkConsumer {
     // The detector can miss a soft voice, so the model gets a moment to say that there was one.
     if (input.audibleAfter(0)) this.#listensUntil = clock.now() + END_OF_SPEECH_MS;
     this.endSpeech();
-    this.#liveness.hurry();
+    this.#liveness.hurried = true;
   }
 
   inputLost(cause: GapCause): void {
@@ -211,10 +211,8 @@ export class Conversation implements LinkConsumer {
   }
 
   responded(): void {
-    const now = this.#needs.clock.now();
-    if (this.#needs.pending.prompted) this.#needs.turns.step({ type: "prompted" });
-    this.#liveness.expectProgress(now);
-    this.#needs.checkpoints.told(now);
+    this.#liveness.expectProgress(this.#needs.clock.now());
+    this.#told();
   }
 
   tick(): void {
@@ -227,7 +225,7 @@ export class Conversation implements LinkConsumer {
     this.#needs.answers.commit();
     turns.releaseNoise(clock.now());
 
-    if (turns.running || replies.anyBlocking || !this.#callerAtRest) return;
+    if (turns.running || turns.mayAnswerAgain || replies.anyBlocking || !this.#callerAtRest) return;
     // A greeting waits for somebody to greet.
     if (store.record.abandonAt !== undefined || (pending.awaitingReply && !pending.unprompted))
       return;
@@ -247,12 +245,17 @@ export class Conversation implements LinkConsumer {
 
   #tell(link: ModelLink, reply: boolean): void {
     this.#unbriefed = false;
-    const { pending, turns, checkpoints, clock } = this.#needs;
+    const { pending } = this.#needs;
     const { owed } = pending;
     if (!pending.deliver(link, reply)) return;
-    if (reply) turns.step({ type: "prompted" });
     // A message that needs no answer must not put off the wait for one.
     if (owed) this.responded();
-    else checkpoints.told(clock.now());
+    else this.#told();
+  }
+
+  #told(): void {
+    const { pending, turns, checkpoints, clock } = this.#needs;
+    if (pending.prompted) turns.step({ type: "prompted" });
+    checkpoints.told(clock.now());
   }
 }

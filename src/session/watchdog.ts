@@ -110,7 +110,7 @@ export class Watchdog {
       unanswered: turns.unanswered,
       utterances: listening.utterances.length + listening.untranscribed.length,
       unreported: liveness.missed && turns.hasUnreportedPhrase,
-      unheard: turns.hasUnheardSpeech,
+      unheard: liveness.hurried && turns.hasUnheardSpeech,
       midTurn: turns.running !== undefined,
       settling:
         listening.cutAt !== undefined ||

@@ -180,3 +180,19 @@ test.each(["a drop", "a hedge"])("a typed question keeps its picture through %s"
   expect(await scene.ask("What is this?")).toBe("A cat.");
   expect(scene.models).toHaveLength(2);
 });
+
+test("a note waits for the answer to a message that crossed the last one", async () => {
+  const config = { model: "gemini-2.5-flash-native-audio-latest" };
+  const scene = await new Scene({ switches: { replyDelayMs: 700 } }).start({ config });
+  scene.call.sendText("one");
+  await scene.pass(600);
+  scene.model.stopReading();
+  scene.call.sendText("two");
+  await scene.pass(150);
+  scene.model.resumeReading();
+  await scene.wait(scene.api.addContext("The shop shuts at six.", true, "desk"));
+  await scene.pass(8000);
+  const lines = scene.of("utterance").map(({ turn, text }) => `${turn} ${text}`);
+  expect(lines.slice(0, 4)).toEqual(["1 one", "1 Heard one", "2 two", "2 Heard two"]);
+  expect(lines[4]).toMatch(/^3 Noted/);
+});

@@ -320,3 +320,15 @@ test("a hedge whose dial fails slowly dials again", async () => {
   await scene.stream(silence(6000));
   expect([words(scene), scene.of("gap")]).toEqual(["first one two", []]);
 });
+
+test.each([false, true])(
+  "speech is missed while the model thinks, with voiceActivity %s",
+  async (voiceActivity) => {
+    const scene = await underway({ voiceActivity, replyDelayMs: 1500 });
+    await say(scene, "one", 700);
+    scene.model.ignoreNextUtterance();
+    await say(scene, "two", 16_000);
+    expect([words(scene), scene.of("gap")]).toEqual(["first one two", []]);
+    expect(scene.said("agent").slice(1)).toEqual(["Heard one", "Heard two"]);
+  },
+);

@@ -32,9 +32,7 @@ test("messages that were sent together are one question, though the model cuts i
 
 test("speech that the model reports after its answer began is not that turn's", () => {
   const machine = new Machine();
-  const burst = [speak("resent all at once"), silence(1000)];
-  for (const [index, pcm] of burst.entries())
-    machine.input.add({ type: "audio", pcm, seq: index + 1 }, 1);
+  machine.resend([speak("resent all at once"), silence(1000)]);
   machine.play([500, tells("a"), { type: "activity", speaking: true, seq: 1 }, CUT]);
   machine.play({ type: "flush" });
   expect(machine.input.audibleAfter(0)).toBe(true);
@@ -221,4 +219,24 @@ test("a replay's first words do not stand for speech that ended after they came"
   expect(hasUnheardSpeech(machine.state, machine.input)).toBe(true);
   machine.play(heard("two"));
   expect(hasUnheardSpeech(machine.state, machine.input)).toBe(false);
+});
+
+test("speech that was resent just before a note's answer, and cuts it, is the next turn's", () => {
+  const machine = new Machine({ type: "prompted" }, 300);
+  machine.resend([speak("some words"), silence(1000)]);
+  machine.play([
+    tells("a"),
+    CUT,
+    heard("on"),
+    heard("e."),
+    500,
+    answer("b"),
+    2 * TRANSCRIPT_LAG_MS,
+  ]);
+  expect(machine.journal).toEqual([
+    "1 caller: ",
+    "1 agent: a (interrupted)",
+    "2 caller: one.",
+    "2 agent: b",
+  ]);
 });

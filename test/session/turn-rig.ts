@@ -2,7 +2,12 @@
 import { ReplayBuffer } from "../../src/session/input/replay-buffer.ts";
 import type { TurnEffect, TurnEvent } from "../../src/session/turns/events.ts";
 import { step } from "../../src/session/turns/machine.ts";
-import { initialState, type ModelHabits, runningTurn } from "../../src/session/turns/turn.ts";
+import {
+  initialState,
+  type ModelHabits,
+  runningTurn,
+  wordsOf,
+} from "../../src/session/turns/turn.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { framesOf } from "../../src/testing/caller/frames.ts";
 
@@ -54,6 +59,12 @@ export class Machine {
     return this;
   }
 
+  /** The caller sends these frames all at once, as after a reconnect. */
+  resend(frames: Uint8Array[]): void {
+    for (const pcm of frames)
+      this.input.add({ type: "audio", pcm, seq: this.input.received + 1 }, this.#now);
+  }
+
   #stream(sound: Uint8Array): void {
     for (const pcm of framesOf(sound, FRAME_MS)) {
       this.input.add({ type: "audio", pcm, seq: this.input.received + 1 }, this.#now);
@@ -78,7 +89,7 @@ export class Machine {
       case "journalQuestion": {
         const { turn, through, gap } = effect;
         const typed = this.input.after().filter(({ text, first }) => text && first <= through);
-        const parts = [...turn.utterances, ...typed.map(({ text }) => text), gap && `(${gap})`];
+        const parts = [wordsOf(turn), ...typed.map(({ text }) => text), gap && `(${gap})`];
         this.journal.push(`${turn.number} caller: ${parts.filter(Boolean).join(" ")}`);
         return this.input.release(through);
       }

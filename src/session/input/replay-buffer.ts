@@ -55,11 +55,6 @@ export class ReplayBuffer {
     return this.openSound !== undefined && (this.manual || this.#detector.quietMs < this.#onsetMs);
   }
 
-  /** The power of the newest frame's loudest moment, or 0 if it had no voice. */
-  get peak(): number {
-    return this.#detector.peak;
-  }
-
   get noisy(): boolean {
     return this.#detector.noisy;
   }
@@ -179,6 +174,7 @@ export class ReplayBuffer {
   /** Part of the sound is explained, and is still held. */
   holdsExplained({ first, last }: Segment): boolean {
     const through = Math.min(last, this.explained);
+    if (through < first) return false;
     return this.#frames.some(
       ({ input: { seq }, voicedMs }) => voicedMs > 0 && first <= seq && seq <= through,
     );

@@ -55,7 +55,7 @@ export interface Situation {
   utterances: number;
   /** The detector has found a phrase among them that the model has not reported. */
   unreported: boolean;
-  /** The caller has made a sound that has no words yet. */
+  /** The caller has hung up, after a sound that has no words yet. */
   unheard: boolean;
   /** The answer has begun with a tool call, and the rest of it is owed. */
   midTurn: boolean;
@@ -110,6 +110,8 @@ export class Liveness {
   stalled: Stall | undefined;
   wait: Wait | undefined;
   mayDecline = true;
+  /** The caller has hung up. A last sound is checked at once, so that noise is not counted as lost. */
+  hurried = false;
   readonly #input: Input;
   readonly #noise: Noise;
   readonly #replyTimes = new ReplyTimes();
@@ -120,7 +122,6 @@ export class Liveness {
   #missedAt: number | undefined;
   /** Noise beside a declined remark looks like missed speech, so such replacements are spaced out. */
   #replacedForMissAt = -Infinity;
-  #hurried = false;
   #declines = 0;
   /** Since the last answer: the links replaced for their silence, and the turns declined. */
   #silences = 0;
@@ -147,11 +148,6 @@ export class Liveness {
   /** Two links have heard the caller's words, and neither has answered. */
   get confirmed(): boolean {
     return this.#secondLink || this.wait?.overdue?.hedge === "heard";
-  }
-
-  /** The caller has hung up. A last sound is checked at once, so that noise is not counted as lost. */
-  hurry(): void {
-    this.#hurried = true;
   }
 
   linkReady(now: number): void {
@@ -249,7 +245,7 @@ export class Liveness {
     }
 
     const inDoubt = model === "idle" || (situation.unheard && suspects.length > 0);
-    if (this.#hurried && inDoubt && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
+    if (this.hurried && inDoubt && quietMs >= TRANSCRIPT_LAG_MS) this.#check(sounds, now);
     if (wait.overdue?.hedge === "due") return "hedge";
     const unhedged = checksMiss && wait.overdue?.hedge === "unknown";
     if (unhedged && now - this.#replacedForMissAt >= GIVE_UP_MS) {
@@ -270,7 +266,7 @@ export class Liveness {
   #sounds(situation: Situation, now: number): Segment[] {
     const { model, unanswered, traits, utterances, aliveAt, showsSpeech } = situation;
     const reactionMs = showsSpeech ? TRANSCRIPT_LAG_MS : END_OF_SPEECH_MS + REACTION_MS;
-    const patienceMs = this.#hurried ? reactionMs : STALL_MS;
+    const patienceMs = this.hurried ? reactionMs : STALL_MS;
     const ignoredBy = now - this.#readyAt >= patienceMs ? now - patienceMs : 0;
     const all = unanswered.filter(({ text }) => !text);
     // A link that finds the ends of speech itself reports on each in turn, however late.
@@ -308,7 +304,7 @@ export class Liveness {
   #overdue(model: Situation["model"], sounds: Segment[], deadline: number): Overdue {
     // End the open sound, since only a sound that has ended can be dismissed as noise.
     if (model === "idle") this.#input.endSound(this.#tickedAt);
-    return { deadline, sounds, hedge: this.#secondLink || this.#hurried ? "unknown" : "due" };
+    return { deadline, sounds, hedge: this.#secondLink || this.hurried ? "unknown" : "due" };
   }
 
   #needsPrompt({ model, utterances }: Situation, quietMs: number, hedging: boolean, now: number) {

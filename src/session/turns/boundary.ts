@@ -1,17 +1,12 @@
-/**
- * Finds the input frame at which a turn ends, and follows how far that can be trusted. Input
- * crosses an answer when the two pass each other on the network, so that the model has not seen it.
- */
-import type { Segment } from "../input/segmenter.ts";
+/** Finds the input frame at which a turn ends, and follows how far that can be trusted. */
 import { ONSET_MS, ROUND_TRIP_MS, WORD_MS } from "../timing.ts";
+import { crossingOf, isSeen, openCrossing } from "./crossing.ts";
 import type { TurnEffect } from "./events.ts";
-import { hasAnswerablePhrase, wordlessPhrases } from "./speech.ts";
+import { wordlessPhrases } from "./speech.ts";
 import {
   coveredThrough,
-  type Crossing,
-  hasUnansweredText,
+  hadEarlyWords,
   hasUtterance,
-  hearsSilently,
   type InputView,
   type Turn,
   type TurnState,
@@ -80,29 +75,6 @@ function ongoingSpeech(
   return Math.max(phrase.first, waitedSeq);
 }
 
-/** A model that has stopped since a message was sent has that message. */
-function isSeen({ listening }: TurnState, { activeAt }: Segment): boolean {
-  return activeAt < (listening.stoppedAt ?? 0);
-}
-
-function crossingOf(
-  state: TurnState,
-  prompted: boolean,
-  input: InputView,
-  now: number,
-): Crossing | undefined {
-  const { listening, model, promptedAt } = state;
-  const asked = unansweredInput(state, input);
-  const spoken = hasUtterance(listening) || hearsSilently(model);
-  const cause = asked.find(({ text }) => text || spoken);
-  // The model has what it is answering, and whatever was sent together with that.
-  const causeAt = prompted ? promptedAt : input.sentAt(cause?.first ?? Infinity);
-  const unseen = asked.filter((it) => it.text && it.activeAt > causeAt && !isSeen(state, it));
-  const sentAt = unseen.at(-1)?.activeAt ?? 0;
-  const first = unseen.find(({ activeAt }) => sentAt - activeAt < ROUND_TRIP_MS);
-  return first && now - sentAt < ONSET_MS ? { seq: first.first, sentAt } : undefined;
-}
-
 /** An answer that goes on undisturbed shows that no speech had begun before it. */
 export function confirmBoundary(state: TurnState, turn: Turn, ending: boolean): void {
   // One that ends by itself has only to have outlasted the round trip.
@@ -117,6 +89,27 @@ export function doubtBoundary({ answered }: TurnState, turn: Turn, startSeq = In
   if (turn.boundary === "known") return;
   turn.boundary = "unknown";
   turn.through = Math.max(Math.min(turn.through, startSeq - 1), answered.at(-2)?.through ?? 0);
+}
+
+/**
+ * The answer to a message is cut as it begins. Speech that was sent after that message is what cut it,
+ * however much of it there is, since a caller who reconnects sends a lot at once.
+ */
+export function uncoverCrossed(
+  state: TurnState,
+  turn: Turn,
+  input: InputView,
+  now: number,
+): TurnEffect[] {
+  if (!turn.invited || hasUtterance(turn) || now - turn.answeredAt >= ROUND_TRIP_MS) return [];
+  const typedAt = lastMessage(turn, input)?.activeAt ?? 0;
+  const askedAt = Math.max(state.promptedAt, typedAt, turn.answeredAt - ONSET_MS);
+  const phrases = input.phrases(0).filter(({ first }) => first <= turn.through);
+  const crossed = phrases.filter(({ first }) => input.sentAt(first) > askedAt);
+  if (!crossed[0]) return [];
+  doubtBoundary(state, turn, input.quietPoint(now, crossed[0].first - 1) + 1);
+  turn.untranscribedPhrases.splice(-crossed.length);
+  return [{ type: "covered", through: turn.through }];
 }
 
 /**
@@ -148,41 +141,23 @@ export function coverEcho(
 }
 
 /**
- * The model has stopped or started. If the message that crossed the last answer is why, that message
- * is taken out of the last turn, and goes to the next.
+ * Call when the turn's words are in. A phrase that began after the last of them and before the answer
+ * may be speech that the model missed, so the turn ends before it, and another link can judge it.
  */
-export function reclaimMessage(state: TurnState, input: InputView, now: number): void {
-  const before = state.answered.at(-1);
-  const crossing = before && openCrossing(before, now);
-  if (!crossing || before.through < crossing.seq) return;
-  const isCause =
-    before.phase === "ended"
-      ? !askedSince(state, input, now)
-      : cutByMessage(state, crossing, input, now);
-  if (!isCause) return;
-  before.through = crossing.seq - 1;
-  state.listening.reclaimed = true;
+export function uncoverWordless(turn: Turn, input: InputView): TurnEffect[] {
+  const wordless = turn.untranscribedPhrases.length > 0 && hadEarlyWords(turn);
+  if (!wordless || turn.questionJournaled) return [];
+  const heardSeq = Math.max(input.sentBy(turn.wordsAt), lastMessage(turn, input)?.last ?? 0);
+  const askedSeq = Math.min(input.sentBy(turn.answeredAt), turn.through);
+  const phrase = input.phrases(0).find(({ first }) => first > heardSeq && first <= askedSeq);
+  if (!phrase) return [];
+  turn.through = Math.max(heardSeq, input.quietPoint(Infinity, phrase.first - 1));
+  return [{ type: "covered", through: turn.through }];
 }
 
-/** The caller has finished saying or typing something else that the model could be at work on. */
-function askedSince(state: TurnState, input: InputView, now: number): boolean {
-  return (
-    hasUtterance(state.listening) ||
-    hasUnansweredText(state, input) ||
-    hasAnswerablePhrase(state, input, now)
-  );
-}
-
-function cutByMessage(state: TurnState, { sentAt }: Crossing, input: InputView, now: number) {
-  const { listening, model } = state;
-  if (listening.speaking || hasUtterance(listening)) return false;
-  // Newer input may be what cut the answer, unless the cut came too soon for that.
-  const newer = unansweredInput(state, input).some(({ text }) => text || !model.reportsActivity);
-  return now - sentAt < (newer ? ROUND_TRIP_MS : ONSET_MS);
-}
-
-function openCrossing({ crossing }: Turn, now: number): Crossing | undefined {
-  return crossing?.lapses && now - crossing.sentAt >= ONSET_MS ? undefined : crossing;
+/** A turn's end moves back no further than this, since the model has answered it. */
+function lastMessage({ through }: Turn, input: InputView) {
+  return input.after().findLast(({ text, first }) => text && first <= through);
 }
 
 /** The model shows it at once when the caller speaks, by a report or by stopping its answer. */

@@ -21,7 +21,7 @@ import {
 
 export function canCommit(state: TurnState, turn: Turn, input: InputView, now: number): boolean {
   if (isOverdue(turn, now)) return true;
-  if (!turnsThrough(state, turn).every((one) => wordsAreIn(state, one, input, now))) return false;
+  if (!turnsThrough(state, turn).every((one) => wordsAreIn(state, one, now))) return false;
   return endIsCertain(turn) || nothingFollowed(state, turn, input, now);
 }
 
@@ -45,7 +45,6 @@ export function lacksWords(turn: Turn, input: InputView): boolean {
 export function wordsAreIn(
   { aliveAt, model, wordsRetried }: TurnState,
   turn: Turn,
-  input: InputView,
   now: number,
 ): boolean {
   if (turn.questionJournaled) return true;
@@ -54,7 +53,7 @@ export function wordsAreIn(
   const mayBeStuck = model.transcribes !== false && model.transcripts !== "early" && !wordsRetried;
   if (turn.untranscribed.length > 0) return (mayBeStuck ? aliveAt : now) >= dueAt;
   // Without reports of activity, nothing says how many late transcripts are to come.
-  const mayGetMore = (hearsSilently(model) && turn.spoken) || lacksWords(turn, input);
+  const mayGetMore = (hearsSilently(model) && turn.spoken) || turn.untranscribedPhrases.length > 0;
   if (mayGetMore && now < dueAt) return false;
   // Without reports of activity, only a pause tells the last fragment from the others.
   return model.reportsActivity || now - turn.wordsAt >= ONSET_MS;

@@ -1,5 +1,6 @@
 /** Turns leave the machine in two ways: they commit to the journal, or their link ends first. */
 import { STALL_MS } from "../timing.ts";
+import { uncoverWordless } from "./boundary.ts";
 import { canCommit, endIsCertain, isOverdue, lacksWords } from "./commit-rule.ts";
 import type { TurnEffect } from "./events.ts";
 import { hasUnheardSpeech } from "./speech.ts";
@@ -11,6 +12,7 @@ import {
   type TurnState,
   wordsDueAt,
 } from "./turn.ts";
+import { recountWords } from "./words.ts";
 
 /** Commits as many turns as the commit rule allows. */
 export function commitReady(state: TurnState, input: InputView, now: number): TurnEffect[] {
@@ -21,7 +23,9 @@ export function commitReady(state: TurnState, input: InputView, now: number): Tu
   );
   if (!last) return [];
   const endIsGuessed = isOverdue(last, now) && !endIsCertain(last);
-  return commitThrough(state, last, input, now, endIsGuessed && endMatters(state, last, input));
+  const gap = endIsGuessed && endMatters(state, last, input);
+  const uncovered = last === state.latest ? uncoverWordless(last, input) : [];
+  return [...uncovered, ...commitThrough(state, last, input, now, gap)];
 }
 
 /** Speech has followed the turn, and either its words or its start may lie on the wrong side. */
@@ -40,7 +44,9 @@ export function commitThrough(
   endIsGuessed = false,
 ): TurnEffect[] {
   const effects: TurnEffect[] = [];
-  for (const turn of turnsThrough(state, last)) {
+  const turns = turnsThrough(state, last);
+  recountWords(state, turns);
+  for (const turn of turns) {
     if (!turn.questionJournaled) {
       learnHabits(state, turn, now);
       const boundaryGap = endIsGuessed && turn === last ? "boundary" : undefined;

@@ -18,10 +18,11 @@ import {
   confirmBoundary,
   coverEcho,
   doubtBoundary,
-  reclaimMessage,
+  uncoverCrossed,
 } from "./boundary.ts";
 import { canCommit } from "./commit-rule.ts";
 import { commitReady, commitThrough, dropUncommitted } from "./commit.ts";
+import { reclaimMessage } from "./crossing.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
 import { hasNewQuestion, mayBeUntranscribed } from "./speech.ts";
 import {
@@ -101,12 +102,13 @@ export function step(
       reclaimMessage(state, input, now);
       listening.stoppedAt = now;
       if (!unansweredInput(state, input).at(-1)?.text) listening.cutAt = now;
-      if (!turn && !listening.speaking) listening.midUtterance = false;
-      if (turn) {
-        doubtBoundary(state, turn);
-        turn.phase = turn.cut = "interrupted";
+      if (!turn) {
+        listening.midUtterance &&= listening.speaking;
+        return [{ type: "stopPlayback", turn }];
       }
-      return [{ type: "stopPlayback", turn }];
+      doubtBoundary(state, turn);
+      turn.phase = turn.cut = "interrupted";
+      return [...uncoverCrossed(state, turn, input, now), { type: "stopPlayback", turn }];
     case "turnComplete": {
       if (!turn || turn.phase === "calling") {
         if (!event.failure) return [];
@@ -216,7 +218,7 @@ function begin(state: TurnState, prompted: boolean, input: InputView, now: numbe
     utterances,
     untranscribed,
     wordsAt,
-    earlyUtterances: [...utterances],
+    earlyUtterances: utterances.length,
     phase: "answering",
     answeredAt: now,
     replyMs: last && now - last.spokenAt,

@@ -13,6 +13,7 @@ import {
   TRANSCRIPT_LAG_MS,
 } from "../timing.ts";
 import { wordsAreIn } from "./commit-rule.ts";
+import { mayAnswerAgain } from "./crossing.ts";
 import type { TurnEffect, TurnEvent } from "./events.ts";
 import { type FalseInterruption, takeFalseInterruption } from "./false-interruption.ts";
 import { step } from "./machine.ts";
@@ -35,6 +36,7 @@ import {
   type Turn,
   type TurnState,
   unansweredInput,
+  wordsOf,
 } from "./turn.ts";
 
 type TurnStore = StoreSlice<"turn" | "habits" | "endedUnheard">;
@@ -71,6 +73,10 @@ export class Turns {
     return isAsked(this.state, this.#input);
   }
 
+  get mayAnswerAgain(): boolean {
+    return mayAnswerAgain(this.state, this.#clock.now());
+  }
+
   get hasUnheardSpeech(): boolean {
     return hasUnheardSpeech(this.state, this.#input);
   }
@@ -87,7 +93,7 @@ export class Turns {
   /** The words of a turn that has been answered may still come. */
   get awaitsWords(): boolean {
     const now = this.#clock.now();
-    return this.state.answered.some((turn) => !wordsAreIn(this.state, turn, this.#input, now));
+    return this.state.answered.some((turn) => !wordsAreIn(this.state, turn, now));
   }
 
   /** Whether a person has said something since the `earlier` call that could have caused `call`. */
@@ -134,9 +140,9 @@ export class Turns {
       ...this.state.answered,
       { ...this.state.listening, answer: "", questionJournaled: false },
     ];
-    const captions = turns.flatMap(({ number: turn, utterances, answer, questionJournaled }) => [
-      { turn, role: "user", text: questionJournaled ? "" : utterances.join(" ") } as const,
-      { turn, role: "agent", text: answer } as const,
+    const captions = turns.flatMap((it) => [
+      { turn: it.number, role: "user", text: it.questionJournaled ? "" : wordsOf(it) } as const,
+      { turn: it.number, role: "agent", text: it.answer } as const,
     ]);
     return [
       { type: "retract", turn: turns[0]!.number },
@@ -279,14 +285,15 @@ export class Turns {
   }
 
   /** The spoken words stand where the first sound does, among the typed messages. */
-  #journalQuestion({ number, utterances, wordsAt }: Question, through: number): void {
+  #journalQuestion(question: Question, through: number): void {
+    const { number, wordsAt } = question;
     const store = this.#store;
     const covered = this.#input.after().filter(({ first }) => first <= through);
     // A caller resends its held input first, so any input shows that the resending has happened.
     const { input, abandonAt } = store.record;
     if (covered.length > 0 && abandonAt === undefined) delete input.unconfirmed;
     const parts = covered.map(({ text, startedAt }) => ({ text, startedAt, via: "text" }));
-    const speech = { text: utterances.join(" ").trim(), via: "speech" };
+    const speech = { text: wordsOf(question), via: "speech" };
     const firstSound = parts.find(({ text }) => !text);
     // In a noisy room the first sound may be far older than the words, whose length says more.
     const endedAt = Math.min(wordsAt, covered.findLast(({ text }) => !text)?.spokenAt ?? 0);
