@@ -109,11 +109,15 @@ export class LiveLink implements ModelLink {
 
   answer(call: ToolCall, response: JsonObject, scheduling?: Scheduling): void {
     const { model, tools } = this.#setup;
-    const schedules =
-      capabilitiesOf(model).nonBlockingTools === "optional" &&
+    const { nonBlockingTools } = capabilitiesOf(model);
+    const background =
+      nonBlockingTools !== "never" &&
       tools.some(({ name, blocking }) => name === call.name && !blocking);
+    const schedules = background && nonBlockingTools === "optional";
     const answer = { ...functionResponseOf(call, response), ...(schedules && { scheduling }) };
-    this.#callIds.answer(call, () => {
+    // A background result is due at once, so one with no id has to say which call it is for.
+    if (background && !answer.id) answer.response = { ...response, arguments: call.args };
+    this.#callIds.answer(call, !background, () => {
       this.#sendMessage({ toolResponse: { functionResponses: [answer] } });
       this.#contextIndex = this.#messageIndex;
     });

@@ -78,12 +78,12 @@ export class CallIds {
     });
   }
 
-  /** Only its place says which call such a response is for, so one tool's go out in the calls' order. */
-  answer({ id, name }: ToolCall, send: () => void): void {
+  /** With `inOrder`, one tool's responses go out in the order of its calls, which is all that pairs them. */
+  answer({ id, name }: ToolCall, inOrder: boolean, send: () => void): void {
     const open = this.#unanswered.find((call) => call.id === id);
     if (!open) return send();
     open.send = send;
-    for (const call of this.#unanswered.filter((other) => other.name === name)) {
+    for (const call of inOrder ? this.#unanswered.filter((it) => it.name === name) : [open]) {
       if (!call.send) return;
       this.#unanswered.splice(this.#unanswered.indexOf(call), 1);
       this.#answered.push(call.id);

@@ -126,9 +126,7 @@ export class Answers {
       case "toolCalls": {
         const { link, traits } = connection;
         const blocks = event.calls.some((call) => tools.blocks(call, traits));
-        // A model may cancel a call and make it again, with no word from the caller.
-        const reissued = event.calls.every((call) => this.#needs.replies.wasCancelled(call));
-        const { number: turn, through } = this.#output({}, at, { blocks, reissued });
+        const { number: turn, through } = this.#output({}, at, blocks);
         const covered = { stream: store.record.input.stream, through };
         return link && tools.dispatch(event.calls, { turn, covered }, link, traits);
       }
@@ -215,16 +213,12 @@ export class Answers {
     this.#step({ type: "turnComplete", failure, more: more && replies.owed.length === 0 }, at);
   }
 
-  #output(
-    content: { text?: string; audioMs?: number },
-    at: number,
-    { blocks = false, reissued = false } = {},
-  ) {
+  #output(content: { text?: string; audioMs?: number }, at: number, blocks = false) {
     const { turns, pending, replies, hedge, clock } = this.#needs;
     this.#needs.liveness.progress(clock.now());
     hedge.stop("first");
     const blocked = blocks || replies.anyBlocking;
-    this.#step({ type: "output", ...content, blocked, prompted: pending.prompted || reissued }, at);
+    this.#step({ type: "output", ...content, blocked, prompted: pending.prompted }, at);
     const turn = turns.running!;
     pending.answeredIn(turn.number);
     return turn;

@@ -227,6 +227,21 @@ describe("tools", () => {
     ]);
   });
 
+  test("a background result with no id goes at once, and names its call's arguments", async () => {
+    const calls = ["7", "8"].map((id) => ({ name: "get_order", args: { id } }));
+    const rig = new Rig(EXPRESS, {
+      script: () => ({ call: calls }),
+      switches: { callIds: "absent" },
+    });
+    const call = await rig.ready({ tools: [{ ...GET_ORDER, blocking: false }] });
+    call.type("where are they?");
+    call.link.answer((await call.next("toolCalls")).calls[1]!, { output: "lost" }, "SILENT");
+    await rig.clock.advance(0);
+    expect(rig.connection.context.filter(({ kind }) => kind === "result")).toMatchObject([
+      { response: { output: "lost", arguments: { id: "8" } } },
+    ]);
+  });
+
   test.each([
     ["gemini-3.8-live", true, "BLOCKING", undefined],
     ["gemini-3.8-live", false, "NON_BLOCKING", "SILENT"],

@@ -1,7 +1,6 @@
 import { LIMITS } from "../../protocol/limits.ts";
 import type { ModelLink, Scheduling, ToolCall } from "../../protocol/model.ts";
 import type { JsonObject } from "../../protocol/ports.ts";
-import { isSameRequest } from "./same-request.ts";
 
 /** The one answer that a model's tool call is owed. */
 export class Reply {
@@ -53,12 +52,6 @@ export class Replies {
   /** True while the model is waiting for us. */
   get anyBlocking(): boolean {
     return this.#replies.some(({ owed, blocking }) => owed && blocking);
-  }
-
-  /** The model has cancelled this same request, and has made no call since that it did not cancel. */
-  wasCancelled(toolCall: ToolCall): boolean {
-    const since = this.#replies.slice(this.#replies.findLastIndex((it) => !it.cancelled) + 1);
-    return since.some((reply) => isSameRequest(reply.toolCall, toolCall));
   }
 
   add(reply: Reply): void {

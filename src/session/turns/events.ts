@@ -10,7 +10,7 @@ export type TurnEvent =
   | { type: "inputTranscript"; text: string }
   /**
    * Audio, words or a tool call. `blocked`: the model now waits for a result. `prompted`: it has
-   * been sent a message of ours that asks for a reply, or is making a cancelled call again.
+   * been sent a message of ours that asks for a reply.
    */
   | { type: "output"; text?: string; audioMs?: number; blocked: boolean; prompted: boolean }
   | { type: "trailingOutput"; text: string }

@@ -1,14 +1,7 @@
 /** The words of the turns that are under way, for a reader who cannot wait for them to commit. */
 import { ONSET_MS } from "../timing.ts";
 import { lacksWords } from "./commit-rule.ts";
-import {
-  type InputView,
-  type Question,
-  type Turn,
-  type TurnState,
-  wordsDueAt,
-  wordsOf,
-} from "./turn.ts";
+import { type InputView, type Question, type Turn, type TurnState, wordsDueAt } from "./turn.ts";
 
 export interface Transcribed {
   /** The same object for each version of the text. A replayed turn gets a new one. */
@@ -25,9 +18,8 @@ function recentTurns({ answered, latest }: TurnState): Turn[] {
   return latest && !answered.includes(latest) ? [latest, ...answered] : answered;
 }
 
-function asked(question: Question, wholeAt = 0): Transcribed {
-  const { number: turn, utterances: source } = question;
-  return { source, turn, role: "user", text: wordsOf(question), wholeAt };
+function asked({ number: turn, utterances }: Question, wholeAt = 0): Transcribed {
+  return { source: utterances, turn, role: "user", text: utterances.join(" "), wholeAt };
 }
 
 export function transcribed(state: TurnState): Transcribed[] {

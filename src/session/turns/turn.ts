@@ -27,7 +27,7 @@ export type InputView = Pick<
 /** What the caller has said in one turn, as far as the model has told us. */
 export interface Question {
   number: number;
-  /** The transcript of each utterance, with any space that comes before it. */
+  /** The transcript of each utterance. */
   utterances: string[];
   /** When each utterance ended whose transcript has not come. */
   untranscribed: number[];
@@ -90,8 +90,8 @@ export interface Turn extends Question {
    */
   boundary: "known" | "likely" | "open" | "unknown";
   crossing?: Crossing;
-  /** How many of its transcripts had begun when its answer did. */
-  earlyUtterances: number;
+  /** Its transcripts as they stood when its answer began. */
+  earlyUtterances: string[];
   /** The caller spoke in it, or may have. */
   spoken: boolean;
   /** When each of its phrases ended that has had no words. Empty if the model reports speech. */
@@ -188,10 +188,6 @@ export function unansweredInput(state: TurnState, input: InputView) {
 
 export function hasUnansweredText(state: TurnState, input: InputView): boolean {
   return unansweredInput(state, input).some(({ text }) => text);
-}
-
-export function wordsOf({ utterances }: Question): string {
-  return utterances.join("").trim();
 }
 
 /** The model has reported an utterance in this turn, with or without its words. */

@@ -26,11 +26,9 @@ import {
   hasUtterance,
   hearsSilently,
   type InputView,
-  type Question,
   type Turn,
   type TurnState,
   unansweredInput,
-  wordsDueAt,
 } from "./turn.ts";
 
 /** The lookbehind starts a search only where a clause does, which keeps the time linear. */
@@ -45,18 +43,14 @@ export function addWords(state: TurnState, fragment: string, input: InputView, n
   const continues = late
     ? matchLateWords(state, late, input, now)
     : matchNewWords(state, input, now);
-  const { utterances } = turn;
-  const text = continues ? fragment : `${utterances.length > 0 ? " " : ""}${fragment.trimStart()}`;
-  const joins = continues && !(late && mayBeSeparate(late, now));
-  utterances.push(joins ? `${utterances.pop()}${text}` : text);
   turn.wordsAt = now;
-  return { turn, text };
-}
-
-/** Late words that follow a whole sentence, and a pause or the answer's start, may be another turn's. */
-function mayBeSeparate({ utterances, earlyUtterances, wordsAt }: Turn, now: number): boolean {
-  const paused = utterances.length === earlyUtterances || now - wordsAt >= ONSET_MS;
-  return paused && FINISHED.test(utterances.at(-1)!);
+  if (continues) {
+    turn.utterances.push(`${turn.utterances.pop()}${fragment}`);
+    return { turn, text: fragment };
+  }
+  const text = fragment.trimStart();
+  turn.utterances.push(text);
+  return { turn, text: turn.utterances.length > 1 ? ` ${text}` : text };
 }
 
 /** The model says that the oldest utterance that waits for words had none. */
@@ -84,7 +78,7 @@ function lateOwner(
   if (continuesBurst(state, candidates, now)) return candidates[0];
   const waiting = candidates.find((turn) => {
     // New speech outweighs the detector's guess about an answer that has another cause.
-    const explained = hadEarlyWords(turn) || (turn.invited && mayBePrompt(turn, text, input));
+    const explained = hadEarlyWords(turn) || turn.invited;
     const complete = fitsNew && model.transcripts !== "late" && explained;
     // It also outweighs an utterance that ended just as words came, which were taken for a cough's.
     const ends = complete
@@ -104,12 +98,6 @@ function lateOwner(
 function continuesBurst({ model, listening }: TurnState, [first, ...later]: Turn[], now: number) {
   const awaited = [...later, listening].some(({ untranscribed }) => untranscribed.length > 0);
   return model.transcripts === "late" && !awaited && justAfter(first?.wordsAt ?? 0, now);
-}
-
-/** New speech gets a whole sentence only once it is over, and by then it would have ended the turn. */
-function mayBePrompt({ phase, through }: Turn, text: string, input: InputView): boolean {
-  const over = phase === "ended" && input.phrases(through).every(({ endedAt }) => endedAt);
-  return over || !FINISHED.test(text);
 }
 
 /** Too soon after for another word to have been spoken. */
@@ -218,37 +206,23 @@ export function endUtterance(state: TurnState, inferred: boolean, input: InputVi
   listening.midUtterance = listening.reclaimed = false;
 }
 
-/** An answer is beginning that nothing new explains, so it is for words that the last turn has. */
+/**
+ * An answer is beginning that nothing new explains. So it is for the words that came after the last
+ * answer began, provided that the last answer had a whole question without them.
+ */
 export function reclaimWords(state: TurnState, input: InputView, now: number): void {
   const { listening, answered, model, promptedAt } = state;
   const before = answered.at(-1);
-  if (!before || promptedAt > before.answeredAt) return;
+  if (!before || before.questionJournaled || promptedAt > before.answeredAt) return;
   if (model.reportsActivity || mayBeAsked(state, input) || mayHaveSpoken(state, input, now)) return;
-  moveSpareWords(before, listening);
-}
-
-/**
- * Call as `turns` commit. Where a link has outlived the wait for a turn's words and sent none, they
- * went to the turn before, in the place of a cough's.
- */
-export function recountWords({ aliveAt }: TurnState, turns: Turn[]): void {
-  for (const [index, turn] of turns.entries()) {
-    const lacking = turn.utterances.length === 0 && turn.untranscribed.length > 0;
-    const before = turns.slice(0, index).findLast(({ spoken }) => spoken);
-    if (before && lacking && aliveAt >= wordsDueAt(turn)) moveSpareWords(before, turn);
-  }
-}
-
-/** Moves the last transcript of `from`, if it came after an answer that had a question without it. */
-function moveSpareWords(from: Turn, to: Question): void {
-  const { utterances, earlyUtterances, invited, crossing } = from;
-  const hadQuestion = utterances.length > 1 || (invited && !crossing);
-  if (from.questionJournaled || utterances.length <= earlyUtterances || !hadQuestion) return;
-  to.utterances.push(utterances.pop()!);
-  to.untranscribed.shift();
-  to.wordsAt = from.wordsAt;
+  const { utterances, earlyUtterances, invited, crossing } = before;
+  const early = earlyUtterances.join(" ");
+  const since = utterances.join(" ").slice(early.length).trim();
+  const hadQuestion = early ? FINISHED.test(early) : invited && !crossing;
+  if (!since || !hadQuestion) return;
+  Object.assign(listening, { utterances: [since], wordsAt: before.wordsAt });
   // Their audio stays with the earlier turn, so the two commit together.
-  from.wordsInDoubt = true;
+  Object.assign(before, { utterances: earlyUtterances, wordsInDoubt: true });
 }
 
 /** A model also speaks unasked, so an inferred utterance needs a sound whose words could still come. */
