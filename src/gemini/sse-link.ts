@@ -7,7 +7,8 @@
  * Sound is a question only once its transcript has words, and no turn starts while a transcript is
  * due, so the caller's words are always reported before the reply to them. To save the wait, that
  * reply is requested beside the transcript. Plain speech cuts an answer off at once, and if it
- * turns out to hold no words, the answer is given again.
+ * turns out to hold no words, the answer is given again. Once `MAX_NOISES` sounds have had none,
+ * that answer starts and goes on through any sound, and only its tool calls wait for a transcript.
  */
 import type { Content, Part } from "@google/genai";
 import type {
@@ -85,6 +86,7 @@ export class SseLink implements ModelLink {
   #cut: { text: string } | undefined;
   /** The sounds without words since the newest question. */
   #noises = 0;
+  #onSoundEnded: (() => void) | undefined;
 
   constructor(context: LinkContext, setup: LinkSetup, onEvent: (event: LinkEvent) => void) {
     this.#context = context;
@@ -103,6 +105,7 @@ export class SseLink implements ModelLink {
       ended: (seq, audio) => {
         this.#reportActivity(false, seq);
         if (audio) this.#takeSpeech(audio);
+        this.#onSoundEnded?.();
       },
     });
     this.#emit({ type: "ready" });
@@ -117,7 +120,7 @@ export class SseLink implements ModelLink {
     }
     this.#segmenter.push(input);
     // Calls are cancelled only by words, since they cannot be made again as an answer can.
-    if (this.#segmenter.speaking && this.#turn?.answer && !this.#noisy) this.#interrupt();
+    if (this.#segmenter.speaking && this.#turn?.answer && !this.#ignoresSound) this.#interrupt();
     this.#startTurn();
   }
 
@@ -235,14 +238,14 @@ export class SseLink implements ModelLink {
     return prefetch;
   }
 
-  get #noisy(): boolean {
+  get #ignoresSound(): boolean {
     return this.#noises >= MAX_NOISES;
   }
 
   #startTurn(): void {
     if (this.#turn || !(this.#replyOwed || this.#cut) || !this.#emitter.alive) return;
     const sounding = this.#segmenter.speaking || this.#transcriptions.size > 0;
-    if (sounding && (this.#replyOwed || !this.#noisy)) return;
+    if (sounding && (this.#replyOwed || !this.#ignoresSound)) return;
     if (this.#replyOwed) return this.#answerWaiting();
     this.#cut = undefined;
     this.#beginTurn(new AbortController());
@@ -303,9 +306,16 @@ export class SseLink implements ModelLink {
       for (const event of events) this.#emit(event);
       if (events.some(({ type }) => type !== "working")) this.#markShown(turn);
     }
+    if (this.#ignoresSound && answer.calls().length > 0) await this.#soundTranscribed();
     signal.throwIfAborted();
     answer.assertWhole();
     this.#finish(turn, answer);
+  }
+
+  /** The caller may be in the middle of saying stop. */
+  async #soundTranscribed(): Promise<void> {
+    if (this.#segmenter.speaking) await new Promise<void>((ended) => (this.#onSoundEnded = ended));
+    await this.#transcribed;
   }
 
   #finish(turn: Turn, answer: Answer): void {

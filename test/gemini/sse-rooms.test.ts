@@ -119,11 +119,11 @@ describe("in a real room", () => {
     const KNOCK = steadyNoise(200, -30);
     const knocking = (ms: number) => looped(Buffer.concat([KNOCK, silence(1200)]), ms);
 
-    async function slowAnswer() {
+    async function slowAnswer(question = "hello") {
       const room = await inRoom();
       room.rig.simulator.teachNoise(KNOCK);
       room.rig.simulator.switches.replyDelayMs = 2500;
-      room.call.type("hello");
+      room.call.type(question);
       return room;
     }
 
@@ -131,6 +131,20 @@ describe("in a real room", () => {
       const { call, stream } = await slowAnswer();
       await stream(knocking(9800));
       expect(call.text("outputTranscript")).toBe("You said: hello");
+    });
+
+    test("calls its tools although the knocking goes on", async () => {
+      const { call, stream } = await slowAnswer("orders");
+      await stream(knocking(14_000));
+      expect(call.all("toolCalls")).toHaveLength(1);
+    });
+
+    test("calls no tool while the caller is saying stop", async () => {
+      const { call, stream } = await slowAnswer("orders");
+      await stream(Buffer.concat([knocking(2800), silence(2200)]));
+      await stream(Buffer.concat([speak("no, stop! ".repeat(8)), silence(8000)]));
+      expect(call.text("inputTranscript")).toMatch(/^no, stop!/);
+      expect(call.all("toolCalls")).toEqual([]);
     });
 
     test("still gives way to words", async () => {
