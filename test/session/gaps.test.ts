@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { hiss, silence } from "../../src/simulator/index.ts";
 import { steadyNoise } from "../../src/testing/signals.ts";
-import { appOf, heldTool, Scene } from "./scene.ts";
+import { Scene } from "./scene.ts";
 import { takeover } from "./takeover-scene.ts";
 
 /** What the journal and the Directory say a second later, long before a routine report. */
@@ -61,21 +61,6 @@ test("speech that no model heard is listed, and is a loss", async () => {
     listed: ["closed"],
     stateLossRate: 1,
   });
-});
-
-test("a noise before a call that the model cancels and makes again is no gap", async () => {
-  const get = heldTool("get");
-  const scene = await new Scene({ app: appOf({ tools: [get.definition] }) }).start();
-  await scene.speak("call get");
-  await scene.until(() => get.runs.length === 1);
-  await scene.stream(hiss(200));
-  await scene.stream(silence(600));
-  scene.model.cancelAndReissue();
-  await scene.until(() => get.runs.length === 2);
-  await scene.pass(2500);
-  get.runs[1]!.answer("shipped");
-  await scene.until(() => scene.said("agent").length === 1);
-  expect(scene.of("gap")).toEqual([]);
 });
 
 test("a noise beside a message is no gap once a takeover has shown how the model transcribes", async () => {

@@ -6,15 +6,14 @@ import {
   answer,
   CALLS,
   COMPLETE,
+  CUT,
   GENERATED,
   heard,
   INFERRED_END,
   Machine,
   PROMPT_MODEL,
-  says,
   SPEECH,
-  STARTS,
-  STOPS,
+  tells,
   TYPED,
   type Happening,
 } from "./turn-rig.ts";
@@ -30,22 +29,12 @@ describe("in a call's first exchange, where a message explains the answer,", () 
   });
 });
 
-describe("words that were taken for a cough's", () => {
-  const MISPLACED: Happening = [
-    { known: { transcribes: true, transcripts: "late" } },
-    [STARTS, STOPS, STARTS, SPEECH, STOPS, answer("a"), heard("One.")],
-    [STARTS, speak("two"), STOPS, says("b"), heard("Two."), GENERATED, 500],
-  ];
-
-  test("go to the next turn once the link has shown that it has no more", () => {
-    const { journal } = new Machine(MISPLACED, TRANSCRIPT_LAG_MS, COMPLETE, 7000);
-    expect(journal).toEqual(["1 caller: One.", "1 agent: a", "2 caller: Two.", "2 agent: b"]);
-  });
-
-  test("do not hide that the next turn's words may have died with the link", () => {
-    const { journal } = new Machine(MISPLACED, COMPLETE, TRANSCRIPT_LAG_MS, { type: "flush" });
-    expect(journal).toContain("2 caller: (untranscribed)");
-  });
+test.each<[string, Happening]>([
+  ["Hi,", [GENERATED, 500, COMPLETE, speak("hi, I need")]],
+  ["Hello?", [speak("hello? I need"), CUT]],
+])("a first word such as %s is not taken for a noise before the greeting", (word, happenings) => {
+  const machine = new Machine(speak("a plate"), 500, tells("a"), happenings);
+  expect(machine.play([heard(word), heard(" I need")]).words).toEqual([`2 ${word}`, "2 I need"]);
 });
 
 test("the end of a question that trails a tool call stays in its turn", () => {

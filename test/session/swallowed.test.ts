@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import { describe, expect, test } from "vitest";
 import type { RunConfig } from "../../src/index.ts";
-import { silence, speak, type Switches } from "../../src/simulator/index.ts";
+import { hiss, silence, speak, type Switches } from "../../src/simulator/index.ts";
 import { steadyNoise } from "../../src/testing/signals.ts";
 import { appOf, heldTool, music, Scene } from "./scene.ts";
 import { underway } from "./underway.ts";
@@ -327,8 +327,31 @@ test.each([false, true])(
     const scene = await underway({ voiceActivity, replyDelayMs: 1500 });
     await say(scene, "one", 700);
     scene.model.ignoreNextUtterance();
-    await say(scene, "two", 16_000);
-    expect([words(scene), scene.of("gap")]).toEqual(["first one two", []]);
-    expect(scene.said("agent").slice(1)).toEqual(["Heard one", "Heard two"]);
+    await say(scene, "and two more", 16_000);
+    expect([words(scene), scene.of("gap")]).toEqual(["first one and two more", []]);
+    expect(scene.said("agent").slice(1)).toEqual(["Heard one", "Heard and two more"]);
   },
 );
+
+describe("a noise while the model thinks", () => {
+  async function noiseAfterQuestion(noiseMs: number) {
+    const scene = await underway({ replyDelayMs: 1500 });
+    await say(scene, "a question that gets a long answer", 700);
+    await scene.stream(hiss(noiseMs));
+    return scene;
+  }
+
+  test("costs no connection if it is short", async () => {
+    const scene = await noiseAfterQuestion(200);
+    await scene.stream(silence(20_000));
+    expect(scene.models).toHaveLength(1);
+  });
+
+  test("does not have the answer's echo taken for the caller", async () => {
+    const scene = await noiseAfterQuestion(500);
+    await scene.stream(silence(1100));
+    scene.model.ignoreNextUtterance();
+    await say(scene, "an echo", 20_000);
+    expect(words(scene)).toBe("first a question that gets a long answer");
+  });
+});

@@ -2,12 +2,7 @@
 import { ReplayBuffer } from "../../src/session/input/replay-buffer.ts";
 import type { TurnEffect, TurnEvent } from "../../src/session/turns/events.ts";
 import { step } from "../../src/session/turns/machine.ts";
-import {
-  initialState,
-  type ModelHabits,
-  runningTurn,
-  wordsOf,
-} from "../../src/session/turns/turn.ts";
+import { initialState, type ModelHabits, runningTurn } from "../../src/session/turns/turn.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { framesOf } from "../../src/testing/caller/frames.ts";
 
@@ -89,7 +84,7 @@ export class Machine {
       case "journalQuestion": {
         const { turn, through, gap } = effect;
         const typed = this.input.after().filter(({ text, first }) => text && first <= through);
-        const parts = [wordsOf(turn), ...typed.map(({ text }) => text), gap && `(${gap})`];
+        const parts = [...turn.utterances, ...typed.map(({ text }) => text), gap && `(${gap})`];
         this.journal.push(`${turn.number} caller: ${parts.filter(Boolean).join(" ")}`);
         return this.input.release(through);
       }

@@ -101,7 +101,8 @@ export function uncoverCrossed(
   input: InputView,
   now: number,
 ): TurnEffect[] {
-  if (!turn.invited || hasUtterance(turn) || now - turn.answeredAt >= ROUND_TRIP_MS) return [];
+  if (!turn.invited || turn.crossing || hasUtterance(turn)) return [];
+  if (now - turn.answeredAt >= ROUND_TRIP_MS) return [];
   const typedAt = lastMessage(turn, input)?.activeAt ?? 0;
   const askedAt = Math.max(state.promptedAt, typedAt, turn.answeredAt - ONSET_MS);
   const phrases = input.phrases(0).filter(({ first }) => first <= turn.through);
@@ -143,14 +144,17 @@ export function coverEcho(
 /**
  * Call when the turn's words are in. A phrase that began after the last of them and before the answer
  * may be speech that the model missed, so the turn ends before it, and another link can judge it.
+ * A shorter one is too often a knock or a breath to be worth that link.
  */
 export function uncoverWordless(turn: Turn, input: InputView): TurnEffect[] {
   const wordless = turn.untranscribedPhrases.length > 0 && hadEarlyWords(turn);
   if (!wordless || turn.questionJournaled) return [];
   const heardSeq = Math.max(input.sentBy(turn.wordsAt), lastMessage(turn, input)?.last ?? 0);
-  const askedSeq = Math.min(input.sentBy(turn.answeredAt), turn.through);
-  const phrase = input.phrases(0).find(({ first }) => first > heardSeq && first <= askedSeq);
-  if (!phrase) return [];
+  const askedSeq = input.sentBy(turn.answeredAt);
+  const phrases = input.phrases(0).filter(({ first }) => first > heardSeq && first <= turn.through);
+  const phrase = phrases.find(({ voicedMs }) => voicedMs >= ONSET_MS);
+  // Any phrase during the answer was its echo, which another link would take for the caller's words.
+  if (!phrase || phrases.some(({ first }) => first > askedSeq)) return [];
   turn.through = Math.max(heardSeq, input.quietPoint(Infinity, phrase.first - 1));
   return [{ type: "covered", through: turn.through }];
 }

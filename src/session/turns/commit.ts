@@ -12,7 +12,6 @@ import {
   type TurnState,
   wordsDueAt,
 } from "./turn.ts";
-import { recountWords } from "./words.ts";
 
 /** Commits as many turns as the commit rule allows. */
 export function commitReady(state: TurnState, input: InputView, now: number): TurnEffect[] {
@@ -44,9 +43,7 @@ export function commitThrough(
   endIsGuessed = false,
 ): TurnEffect[] {
   const effects: TurnEffect[] = [];
-  const turns = turnsThrough(state, last);
-  recountWords(state, turns);
-  for (const turn of turns) {
+  for (const turn of turnsThrough(state, last)) {
     if (!turn.questionJournaled) {
       learnHabits(state, turn, now);
       const boundaryGap = endIsGuessed && turn === last ? "boundary" : undefined;

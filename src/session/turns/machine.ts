@@ -9,8 +9,9 @@
  * plays. `paused` has promised more, which may never come. Any of them can be `interrupted`, and
  * then ends.
  *
- * This file has the transitions. `boundary.ts` finds where a turn's input ends, `words.ts` gives
- * transcripts to turns, `commit-rule.ts` says when a turn may commit, and `commit.ts` commits it.
+ * This file has the transitions. `boundary.ts` and `crossing.ts` find where a turn's input ends,
+ * `words.ts` gives transcripts to turns, `commit-rule.ts` says when a turn may commit, and
+ * `commit.ts` commits it.
  */
 import { END_OF_SPEECH_MS, STALL_MS } from "../timing.ts";
 import {
@@ -218,7 +219,7 @@ function begin(state: TurnState, prompted: boolean, input: InputView, now: numbe
     utterances,
     untranscribed,
     wordsAt,
-    earlyUtterances: utterances.length,
+    earlyUtterances: [...utterances],
     phase: "answering",
     answeredAt: now,
     replyMs: last && now - last.spokenAt,

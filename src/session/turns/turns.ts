@@ -36,7 +36,6 @@ import {
   type Turn,
   type TurnState,
   unansweredInput,
-  wordsOf,
 } from "./turn.ts";
 
 type TurnStore = StoreSlice<"turn" | "habits" | "endedUnheard">;
@@ -140,9 +139,9 @@ export class Turns {
       ...this.state.answered,
       { ...this.state.listening, answer: "", questionJournaled: false },
     ];
-    const captions = turns.flatMap((it) => [
-      { turn: it.number, role: "user", text: it.questionJournaled ? "" : wordsOf(it) } as const,
-      { turn: it.number, role: "agent", text: it.answer } as const,
+    const captions = turns.flatMap(({ number: turn, utterances, answer, questionJournaled }) => [
+      { turn, role: "user", text: questionJournaled ? "" : utterances.join(" ") } as const,
+      { turn, role: "agent", text: answer } as const,
     ]);
     return [
       { type: "retract", turn: turns[0]!.number },
@@ -285,15 +284,14 @@ export class Turns {
   }
 
   /** The spoken words stand where the first sound does, among the typed messages. */
-  #journalQuestion(question: Question, through: number): void {
-    const { number, wordsAt } = question;
+  #journalQuestion({ number, utterances, wordsAt }: Question, through: number): void {
     const store = this.#store;
     const covered = this.#input.after().filter(({ first }) => first <= through);
     // A caller resends its held input first, so any input shows that the resending has happened.
     const { input, abandonAt } = store.record;
     if (covered.length > 0 && abandonAt === undefined) delete input.unconfirmed;
     const parts = covered.map(({ text, startedAt }) => ({ text, startedAt, via: "text" }));
-    const speech = { text: wordsOf(question), via: "speech" };
+    const speech = { text: utterances.join(" ").trim(), via: "speech" };
     const firstSound = parts.find(({ text }) => !text);
     // In a noisy room the first sound may be far older than the words, whose length says more.
     const endedAt = Math.min(wordsAt, covered.findLast(({ text }) => !text)?.spokenAt ?? 0);

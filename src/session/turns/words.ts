@@ -33,7 +33,7 @@ import {
 
 /** The lookbehind starts a search only where a clause does, which keeps the time linear. */
 const UNFINISHED_CLAUSE = /(?<!\P{Terminal_Punctuation})\P{Terminal_Punctuation}*$/u;
-const FINISHED = /\p{Terminal_Punctuation}\s*$/u;
+const FINISHED = /[\p{Sentence_Terminal};]\s*$/u;
 
 /** Adds a fragment to the turn that it belongs to. Returns that turn, and the text as it was added. */
 export function addWords(state: TurnState, fragment: string, input: InputView, now: number) {
@@ -78,7 +78,7 @@ function lateOwner(
   if (continuesBurst(state, candidates, now)) return candidates[0];
   const waiting = candidates.find((turn) => {
     // New speech outweighs the detector's guess about an answer that has another cause.
-    const explained = hadEarlyWords(turn) || turn.invited;
+    const explained = hadEarlyWords(turn) || (turn.invited && mayBeEarly(state, turn, text, input));
     const complete = fitsNew && model.transcripts !== "late" && explained;
     // It also outweighs an utterance that ended just as words came, which were taken for a cough's.
     const ends = complete
@@ -98,6 +98,15 @@ function lateOwner(
 function continuesBurst({ model, listening }: TurnState, [first, ...later]: Turn[], now: number) {
   const awaited = [...later, listening].some(({ untranscribed }) => untranscribed.length > 0);
   return model.transcripts === "late" && !awaited && justAfter(first?.wordsAt ?? 0, now);
+}
+
+/**
+ * The words may be an early transcript of speech that followed this turn. Unless the model has shown
+ * that it heard such speech, a whole sentence is that only once the speech and the turn are over.
+ */
+function mayBeEarly(state: TurnState, turn: Turn, text: string, input: InputView): boolean {
+  const over = turn.phase === "ended" && input.phrases(turn.through).every((it) => it.endedAt);
+  return over || modelHeardMore(state) || !FINISHED.test(text);
 }
 
 /** Too soon after for another word to have been spoken. */
