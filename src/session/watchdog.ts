@@ -170,7 +170,8 @@ export class Watchdog {
         turn,
         owed: this.#model === "owing" || !liveness.mayDecline,
         setup: () => conversation.setupFrom(model, { history: forked.rebuild(historyChars) }),
-        overdueMs: wait!.overdueMs,
+        // A link that takes the turns itself ends each one, and would answer a prompt after it.
+        overdueMs: traits.listens ? wait!.overdueMs : Infinity,
         callerIsQuiet: () => input.noisy || !input.openSound,
         brief,
         prompt: (faulty) => this.#prompt(faulty, forked.results),

@@ -378,3 +378,12 @@ test("a hedge that wins is not told again what its history holds", async () => {
   expect(winners(scene)).toEqual(["second"]);
   expect(textsIn(scene.model).filter((text) => text.includes("shuts at six"))).toHaveLength(1);
 });
+
+test("a slow hedge over SSE answers once", async () => {
+  const scene = await underway({}, {}, { streamingMode: "sse" });
+  scene.world.simulator.switches.replyDelayMs = 7000;
+  scene.world.simulator.breakNextStream(0, "stall");
+  scene.call.sendText("second");
+  await scene.pass(30_000);
+  expect([winners(scene), lines(scene)]).toEqual([["second"], TWO_TURNS]);
+});
