@@ -19,23 +19,32 @@ const LONG_SEGMENT_MS = 15_000;
 /** Faint sound may also be a sentence that trails off, so it has to last this much over a pause. */
 const FAINT_EXTRA_MS = 1800;
 const BETWEEN_WORDS_MS = 300;
+/** A word can begin this long before the detector finds it, so the end of a pause leads the next segment. */
+const SOFT_ONSET_MS = 200;
 /** Faint clicks each keep some silence around them, so the whole is bounded too. */
 const MAX_HELD_MS = 2 * HELD_BACKGROUND_MS;
 /** Trimming walks all that is held, so it waits for this many frames. */
 const TRIM_EVERY_FRAMES = 50;
 
-interface Segment {
+interface Segment<Frame> {
   peak: number;
   lengthMs: number;
   faintMs: number;
   silentMs: number;
+  /** The newest frames that are audible and not voiced, which may be the start of the next word. */
+  tail: Frame[];
 }
 
 interface SegmentListener<Frame> {
   /** `first` is the frame that passed for speech. `audio` follows, with what was held before it. */
   started(first: Frame): void;
   audio(frame: Frame): void;
-  ended(): void;
+  /** Its last `returned` frames are not the segment's after all. */
+  ended(returned: number): void;
+}
+
+function newest<Frame extends Sound>(frames: Frame[], ms: number): Frame[] {
+  return frames.slice(frames.findLastIndex((frame) => (ms -= lengthMs(frame)) < 0) + 1);
 }
 
 export class Endpointer<Frame extends Sound> {
@@ -44,7 +53,7 @@ export class Endpointer<Frame extends Sound> {
   readonly #listener: SegmentListener<Frame>;
   #held: Frame[] = [];
   #untrimmed = 0;
-  #segment: Segment | undefined;
+  #segment: Segment<Frame> | undefined;
 
   constructor(silenceMs: number, listener: SegmentListener<Frame>) {
     this.#silenceMs = silenceMs;
@@ -66,17 +75,21 @@ export class Endpointer<Frame extends Sound> {
     if (frame.level === "voiced") this.#start(frame);
     if (this.#segment) {
       this.#listener.audio(frame);
-      if (this.#isOver(this.#segment, frame)) this.endSegment();
+      const { tail } = this.#segment;
+      this.#segment.tail =
+        frame.level === "background" ? newest([...tail, frame], SOFT_ONSET_MS) : [];
+      if (this.#isOver(this.#segment, frame)) this.endSegment(this.#segment.tail);
     } else {
       this.#held.push(frame);
       if (++this.#untrimmed >= TRIM_EVERY_FRAMES) this.#trim();
     }
   }
 
-  endSegment(): void {
+  endSegment(leadIn: Frame[] = []): void {
     if (!this.#segment) return;
     this.#segment = undefined;
-    this.#listener.ended();
+    this.#held = leadIn;
+    this.#listener.ended(leadIn.length);
   }
 
   /** The caller says that they have finished, so whatever was audible is a segment. */
@@ -89,13 +102,13 @@ export class Endpointer<Frame extends Sound> {
 
   #start(first: Frame): void {
     if (this.#segment) return;
-    this.#segment = { peak: 0, lengthMs: 0, faintMs: 0, silentMs: 0 };
+    this.#segment = { peak: 0, lengthMs: 0, faintMs: 0, silentMs: 0, tail: [] };
     this.#listener.started(first);
     this.#trim();
     for (const frame of this.#held.splice(0)) this.#listener.audio(frame);
   }
 
-  #isOver(segment: Segment, frame: Frame): boolean {
+  #isOver(segment: Segment<Frame>, frame: Frame): boolean {
     const { peak, threshold, quietMs } = this.#detector;
     segment.peak = Math.max(segment.peak, peak);
     const faint =
@@ -113,8 +126,7 @@ export class Endpointer<Frame extends Sound> {
   #trim(): void {
     const spare = surplus(this.#held, HELD_BACKGROUND_MS);
     const kept = this.#held.filter((frame) => !spare.has(frame));
-    let keptMs = 0;
-    this.#held = kept.slice(kept.findLastIndex((it) => (keptMs += lengthMs(it)) > MAX_HELD_MS) + 1);
+    this.#held = newest(kept, MAX_HELD_MS);
     this.#untrimmed = 0;
   }
 }

@@ -7,8 +7,10 @@
  * Sound is a question only once its transcript has words, and no turn starts while a transcript is
  * due, so the caller's words are always reported before the reply to them. To save the wait, that
  * reply is requested beside the transcript. Plain speech cuts an answer off at once, and if it
- * turns out to hold no words, the answer is given again. Once `MAX_NOISES` sounds have had none,
- * that answer starts and goes on through any sound, and only its tool calls wait for a transcript.
+ * turns out to hold no words, the answer is given again.
+ *
+ * A room whose sounds keep having no words would hold every answer up. There, an answer starts and
+ * goes on through any newer sound until that sound has words, and only its tool calls wait.
  */
 import type { Content, Part } from "@google/genai";
 import type {
@@ -19,7 +21,6 @@ import type {
   ToolCall,
   VideoFrame,
 } from "../protocol/model.ts";
-import { hasManualActivity } from "../protocol/model-options.ts";
 import type { JsonObject } from "../protocol/ports.ts";
 import { failureOf, unavailable } from "./failures.ts";
 import { LinkEmitter, type LinkContext } from "./link-emitter.ts";
@@ -34,18 +35,14 @@ import {
 import { Answer, BLOCKED } from "./sse-answer.ts";
 import { openStream } from "./sse-client.ts";
 import { Contents } from "./sse-contents.ts";
-import { Segmenter, transcribe } from "./sse-speech.ts";
+import { Speech } from "./sse-speech.ts";
 
 const MAX_WAITING_PARTS = 256;
-const MAX_TRANSCRIPTIONS = 16;
 const BACKLOG = unavailable("Gemini fell too far behind the input.");
 /** Every call in the contents needs a response, and a cancelled one may still have had its effect. */
 const CUT_OFF = { error: "The caller spoke before this call returned. Its outcome is not known." };
 
 type Chunks = ReturnType<typeof openStream>;
-
-/** After this many, only words stop an answer. Otherwise, a noisy room might never let it finish. */
-const MAX_NOISES = 2;
 
 /** The first request of a turn that has not started. It is good if `parts` are what then waits. */
 interface Prefetch {
@@ -72,11 +69,8 @@ export class SseLink implements ModelLink {
   readonly #setup: LinkSetup;
   readonly #emitter: LinkEmitter;
   readonly #contents: Contents;
-  readonly #segmenter: Segmenter;
+  readonly #speech: Speech;
   readonly #callIds = new CallIds();
-  readonly #transcriptions = new Set<AbortController>();
-  /** Settles once all speech so far has been reported, in spoken order. */
-  #transcribed: Promise<void> = Promise.resolve();
   #turn: Turn | undefined;
   #waiting: Part[] = [];
   #replyOwed = false;
@@ -84,9 +78,6 @@ export class SseLink implements ModelLink {
   #prefetch: Prefetch | undefined;
   /** What was shown of an answer that sound cut off, until that sound proves to be a question. */
   #cut: { text: string } | undefined;
-  /** The sounds without words since the newest question. */
-  #noises = 0;
-  #onSoundEnded: (() => void) | undefined;
 
   constructor(context: LinkContext, setup: LinkSetup, onEvent: (event: LinkEvent) => void) {
     this.#context = context;
@@ -94,33 +85,35 @@ export class SseLink implements ModelLink {
     this.#contents = new Contents(setup);
     this.#emitter = new LinkEmitter(context, onEvent, () => {
       this.#turn?.abort.abort();
-      this.#prefetch?.abort.abort();
-      for (const transcription of this.#transcriptions) transcription.abort();
+      this.#dropPrefetch();
+      this.#speech.close();
     });
-    this.#segmenter = new Segmenter(setup.options, {
-      started: (seq) => {
-        this.#reportActivity(true, seq);
-        if (hasManualActivity(setup.options)) this.#interrupt();
-      },
-      ended: (seq, audio) => {
-        this.#reportActivity(false, seq);
-        if (audio) this.#takeSpeech(audio);
-        this.#onSoundEnded?.();
-      },
+    this.#speech = new Speech(context, setup, {
+      marked: () => this.#interrupt(),
+      ended: (audio) => this.#takeSound(audio),
+      activity: (speaking, seq) => this.#emitInput({ type: "activity", speaking, seq }),
+      transcribed: (audio, text) => this.#takeTranscript(audio, text),
+      usage: (usage) => this.#emit({ type: "usage", usage }),
+      overloaded: () => this.#emitter.failSoon(BACKLOG),
+      failed: (error) => this.#fail(error),
     });
     this.#emit({ type: "ready" });
   }
 
   send(input: NumberedInput): void {
     if (!this.#emitter.alive) return;
+    const speech = this.#speech;
+    speech.push(input);
     if (input.type === "text") {
-      this.#segmenter.overtake();
       this.#interrupt();
-      return this.#take({ text: input.text }, true);
+      this.#take({ text: input.text }, true);
+      // Sound that holds a message up, and is not plain speech, is usually the room's.
+      const judged = this.#waiting.filter((part) => !speech.untranscribed.has(part));
+      if (!this.#turn && !speech.speaking) this.#startPrefetch(judged);
+      return;
     }
-    this.#segmenter.push(input);
     // Calls are cancelled only by words, since they cannot be made again as an answer can.
-    if (this.#segmenter.speaking && this.#turn?.answer && !this.#ignoresSound) this.#interrupt();
+    if (speech.speaking && !speech.noisy && this.#turn?.answer) this.#interrupt();
     this.#startTurn();
   }
 
@@ -163,20 +156,14 @@ export class SseLink implements ModelLink {
     for (const event of turn.laterInput.splice(0)) this.#emit(event);
   }
 
-  /** It waits for earlier transcripts, or a loud room would make a hung request look alive. */
-  #reportActivity(speaking: boolean, seq: number): void {
-    const report = () => this.#emitInput({ type: "activity", speaking, seq });
-    if (this.#transcriptions.size === 0) report();
-    else this.#transcribed = this.#transcribed.then(report);
-  }
-
   #fail(error: unknown): void {
     queueMicrotask(() => this.#emitter.fail(failureOf(error)));
   }
 
   #take(part: Part, reply: boolean): void {
     if (this.#waiting.length >= MAX_WAITING_PARTS) {
-      if (this.#replyOwed || this.#transcriptions.size > 0) return this.#emitter.failSoon(BACKLOG);
+      if (this.#replyOwed || this.#speech.untranscribed.size > 0)
+        return this.#emitter.failSoon(BACKLOG);
       // Only silent notes wait, as from a tool that streams to an idle caller. The oldest gives way.
       this.#waiting.shift();
     }
@@ -185,44 +172,30 @@ export class SseLink implements ModelLink {
     this.#startTurn();
   }
 
-  #takeSpeech(audio: Part): void {
-    if (this.#transcriptions.size >= MAX_TRANSCRIPTIONS) return this.#emitter.failSoon(BACKLOG);
-    const abort = new AbortController();
-    this.#transcriptions.add(abort);
-    const transcript = transcribe(this.#context, this.#setup, audio, abort.signal);
-    this.#transcribed = Promise.all([transcript, this.#transcribed]).then(
-      ([{ text, usage }]) => {
-        this.#transcriptions.delete(abort);
-        if (!this.#emitter.alive) return;
-        if (text) this.#takeWords(audio, text);
-        else this.#dropSound(audio);
-        if (usage) this.#emit({ type: "usage", usage });
-        this.#startTurn();
-      },
-      (error: unknown) => this.#fail(error),
-    );
+  #takeSound(audio: Part): void {
     this.#take(audio, false);
-    if (!this.#turn && this.#transcriptions.size === 1) this.#startPrefetch();
+    const forMessage = this.#prefetch?.parts.at(-1)?.text !== undefined;
+    if (!this.#turn && !forMessage && this.#speech.untranscribed.size === 1)
+      this.#startPrefetch([...this.#waiting]);
   }
 
-  #takeWords(audio: Part, text: string): void {
-    this.#interrupt();
-    this.#contents.standIn(audio, text);
-    this.#replyOwed = true;
+  #takeTranscript(audio: Part, text: string): void {
+    if (text) {
+      this.#interrupt();
+      this.#contents.standIn(audio, text);
+      this.#replyOwed = true;
+    } else {
+      this.#waiting = this.#waiting.filter((part) => part !== audio);
+      if (this.#prefetch?.parts.includes(audio)) this.#dropPrefetch();
+    }
     this.#emitInput({ type: "inputTranscript", text });
+    this.#startTurn();
   }
 
-  #dropSound(audio: Part): void {
-    this.#waiting = this.#waiting.filter((part) => part !== audio);
-    this.#takePrefetch()?.abort.abort();
-    this.#noises += 1;
-    this.#emitInput({ type: "inputTranscript", text: "" });
-  }
-
-  #startPrefetch(): void {
-    this.#takePrefetch()?.abort.abort();
+  #startPrefetch(parts: Part[]): void {
+    this.#dropPrefetch();
     if (!this.#emitter.alive) return;
-    const [parts, picture, abort] = [[...this.#waiting], this.#picture, new AbortController()];
+    const [picture, abort] = [this.#picture, new AbortController()];
     this.#contents.compact();
     const question = { role: "user", parts: picture ? [picture, ...parts] : parts };
     const shown = this.#cut?.text ? [{ role: "model", parts: [{ text: this.#cut.text }] }] : [];
@@ -232,36 +205,39 @@ export class SseLink implements ModelLink {
     this.#prefetch = { parts, picture, abort, chunks };
   }
 
-  #takePrefetch(): Prefetch | undefined {
-    const prefetch = this.#prefetch;
+  #dropPrefetch(): void {
+    this.#prefetch?.abort.abort();
     this.#prefetch = undefined;
-    return prefetch;
-  }
-
-  get #ignoresSound(): boolean {
-    return this.#noises >= MAX_NOISES;
   }
 
   #startTurn(): void {
     if (this.#turn || !(this.#replyOwed || this.#cut) || !this.#emitter.alive) return;
-    const sounding = this.#segmenter.speaking || this.#transcriptions.size > 0;
-    if (sounding && (this.#replyOwed || !this.#ignoresSound)) return;
-    if (this.#replyOwed) return this.#answerWaiting();
+    const { speaking, overtaken, noisy, untranscribed } = this.#speech;
+    const firstDue = this.#waiting.findIndex((part) => untranscribed.has(part));
+    const later = firstDue === -1 ? [] : this.#waiting.slice(firstDue);
+    // A noisy room may never be without sound, so there only a message waits, for the sound before it.
+    const waits = noisy
+      ? later.some((part) => !untranscribed.has(part))
+      : speaking || later.length > 0;
+    if (waits || overtaken) return;
+    if (this.#replyOwed) return this.#answerWaiting(this.#waiting.length - later.length);
     this.#cut = undefined;
+    this.#dropPrefetch();
     this.#beginTurn(new AbortController());
   }
 
-  #answerWaiting(): void {
-    const parts = this.#waiting.splice(0);
-    // While a prefetch lives, parts are only added.
-    if (this.#prefetch?.parts.length !== parts.length) this.#takePrefetch()?.abort.abort();
-    const prefetch = this.#takePrefetch();
+  #answerWaiting(count: number): void {
+    const parts = this.#waiting.splice(0, count);
+    const guessed = this.#prefetch?.parts;
+    const fits = guessed?.length === count && guessed.every((part, index) => part === parts[index]);
+    if (!fits) this.#dropPrefetch();
+    const prefetch = this.#prefetch;
+    this.#prefetch = undefined;
     const { picture, abort } = prefetch ?? { picture: this.#picture, abort: new AbortController() };
     if (picture === this.#picture) this.#picture = undefined;
     if (this.#cut) this.#keepWords(this.#cut.text);
     this.#cut = undefined;
     this.#replyOwed = false;
-    this.#noises = 0;
     this.#contents.compact();
     this.#contents.add("user", picture ? [picture, ...parts] : parts);
     this.#beginTurn(abort, prefetch?.chunks);
@@ -306,16 +282,11 @@ export class SseLink implements ModelLink {
       for (const event of events) this.#emit(event);
       if (events.some(({ type }) => type !== "working")) this.#markShown(turn);
     }
-    if (this.#ignoresSound && answer.calls().length > 0) await this.#soundTranscribed();
+    // Speech has not cut this answer off, and the caller may be in the middle of saying stop.
+    if (this.#speech.noisy && answer.calls().length > 0) await this.#speech.settled();
     signal.throwIfAborted();
     answer.assertWhole();
     this.#finish(turn, answer);
-  }
-
-  /** The caller may be in the middle of saying stop. */
-  async #soundTranscribed(): Promise<void> {
-    if (this.#segmenter.speaking) await new Promise<void>((ended) => (this.#onSoundEnded = ended));
-    await this.#transcribed;
   }
 
   #finish(turn: Turn, answer: Answer): void {

@@ -94,6 +94,36 @@ describe("in a real room", () => {
     expect(call.all("generationComplete")).toHaveLength(1);
   });
 
+  test("soft speech that a message is typed into is heard whole", async () => {
+    const { call, stream } = await inRoom();
+    const voice = atLevel(speak("where is my order"), -26);
+    const sound = mix(Buffer.concat([silence(3000), voice, silence(3000)]), FAN);
+    await stream(sound.subarray(0, 108_800));
+    call.type("1001");
+    await stream(sound.subarray(108_800));
+    expect(call.text("inputTranscript")).toBe("where is my order");
+    expect(call.all("generationComplete")).toHaveLength(1);
+  });
+
+  test("a message is answered while a noise before it is being transcribed", async () => {
+    const { rig, call, stream } = await inRoom();
+    rig.simulator.switches.replyDelayMs = 2000;
+    await stream(FAN.subarray(0, 48_000));
+    call.type("hello");
+    await stream(FAN.subarray(48_000, 160_000));
+    expect(call.text("outputTranscript")).toBe("You said: hello");
+  });
+
+  test("a soft onset in the last moment of a pause stays with its word", async () => {
+    const { rig, call, stream } = await inRoom();
+    const knock = steadyNoise(200, -30);
+    const word = Buffer.concat([atLevel(speak("do "), -66), atLevel(speak("not cancel"), -26)]);
+    rig.simulator.teachNoise(knock);
+    rig.simulator.teach("do not cancel", word);
+    await stream(Buffer.concat([knock, silence(580), word, silence(2000)]));
+    expect(call.all("inputTranscript").map(({ text }) => text)).toEqual(["", "do not cancel"]);
+  });
+
   test("a message typed as the microphone opens on music is answered at its next pause", async () => {
     const { rig, call, stream } = await inRoom();
     const music = looped(Buffer.concat([steadyNoise(200, -35), steadyNoise(400, -50)]), 3000);
