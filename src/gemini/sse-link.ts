@@ -35,6 +35,7 @@ import {
 import { Answer, BLOCKED } from "./sse-answer.ts";
 import { openStream } from "./sse-client.ts";
 import { Contents } from "./sse-contents.ts";
+import type { EndedSound } from "./sse-segmenter.ts";
 import { Speech } from "./sse-speech.ts";
 
 const MAX_WAITING_PARTS = 256;
@@ -47,6 +48,8 @@ type Chunks = ReturnType<typeof openStream>;
 /** The first request of a turn that has not started. It is good if `parts` are what then waits. */
 interface Prefetch {
   parts: Part[];
+  /** It takes any sound for noise, so a new sound is no reason to replace it. */
+  forMessage: boolean;
   picture: Part | undefined;
   abort: AbortController;
   chunks: Chunks;
@@ -72,6 +75,7 @@ export class SseLink implements ModelLink {
   readonly #speech: Speech;
   readonly #callIds = new CallIds();
   #turn: Turn | undefined;
+  /** Input for the next turn. A sound stands before any message that was typed into it. */
   #waiting: Part[] = [];
   #replyOwed = false;
   #picture: Part | undefined;
@@ -90,7 +94,7 @@ export class SseLink implements ModelLink {
     });
     this.#speech = new Speech(context, setup, {
       marked: () => this.#interrupt(),
-      ended: (audio) => this.#takeSound(audio),
+      ended: (sound) => this.#takeSound(sound),
       activity: (speaking, seq) => this.#emitInput({ type: "activity", speaking, seq }),
       transcribed: (audio, text) => this.#takeTranscript(audio, text),
       usage: (usage) => this.#emit({ type: "usage", usage }),
@@ -102,16 +106,9 @@ export class SseLink implements ModelLink {
 
   send(input: NumberedInput): void {
     if (!this.#emitter.alive) return;
+    if (input.type === "text") return this.#takeMessage({ text: input.text });
     const speech = this.#speech;
     speech.push(input);
-    if (input.type === "text") {
-      this.#interrupt();
-      this.#take({ text: input.text }, true);
-      // Sound that holds a message up, and is not plain speech, is usually the room's.
-      const judged = this.#waiting.filter((part) => !speech.untranscribed.has(part));
-      if (!this.#turn && !speech.speaking) this.#startPrefetch(judged);
-      return;
-    }
     // Calls are cancelled only by words, since they cannot be made again as an answer can.
     if (speech.speaking && !speech.noisy && this.#turn?.answer) this.#interrupt();
     this.#startTurn();
@@ -160,23 +157,32 @@ export class SseLink implements ModelLink {
     queueMicrotask(() => this.#emitter.fail(failureOf(error)));
   }
 
-  #take(part: Part, reply: boolean): void {
+  #take(part: Part, reply: boolean, before?: Part): void {
     if (this.#waiting.length >= MAX_WAITING_PARTS) {
       if (this.#replyOwed || this.#speech.untranscribed.size > 0)
         return this.#emitter.failSoon(BACKLOG);
       // Only silent notes wait, as from a tool that streams to an idle caller. The oldest gives way.
       this.#waiting.shift();
     }
-    this.#waiting.push(part);
+    this.#waiting.splice(before ? this.#waiting.indexOf(before) : Infinity, 0, part);
     this.#replyOwed ||= reply;
     this.#startTurn();
   }
 
-  #takeSound(audio: Part): void {
-    this.#take(audio, false);
-    const forMessage = this.#prefetch?.parts.at(-1)?.text !== undefined;
-    if (!this.#turn && !forMessage && this.#speech.untranscribed.size === 1)
-      this.#startPrefetch([...this.#waiting]);
+  #takeMessage(message: Part): void {
+    const speech = this.#speech;
+    speech.overtake(message);
+    this.#interrupt();
+    this.#take(message, true);
+    // Sound that holds a message up, and is not plain speech, is usually the room's.
+    const judged = this.#waiting.filter((part) => !speech.untranscribed.has(part));
+    if (!this.#turn && !speech.speaking) this.#startPrefetch(judged, true);
+  }
+
+  #takeSound({ audio, before }: EndedSound): void {
+    this.#take(audio, false, before);
+    if (!this.#turn && !this.#prefetch?.forMessage && this.#speech.untranscribed.size === 1)
+      this.#startPrefetch([...this.#waiting], false);
   }
 
   #takeTranscript(audio: Part, text: string): void {
@@ -192,7 +198,7 @@ export class SseLink implements ModelLink {
     this.#startTurn();
   }
 
-  #startPrefetch(parts: Part[]): void {
+  #startPrefetch(parts: Part[], forMessage: boolean): void {
     this.#dropPrefetch();
     if (!this.#emitter.alive) return;
     const [picture, abort] = [this.#picture, new AbortController()];
@@ -202,7 +208,7 @@ export class SseLink implements ModelLink {
     const chunks = this.#request([...this.#contents.snapshot(), ...shown, question], abort.signal);
     // Its failure matters only to the turn that takes it.
     chunks.catch(() => {});
-    this.#prefetch = { parts, picture, abort, chunks };
+    this.#prefetch = { parts, forMessage, picture, abort, chunks };
   }
 
   #dropPrefetch(): void {

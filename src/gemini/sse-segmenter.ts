@@ -12,16 +12,26 @@ import { MINUTE_MS } from "../protocol/time.ts";
 const SILENCE_MS = 700;
 /** Longer speech goes on in a new segment, so memory stays bounded. */
 const MAX_SEGMENT_MS = MINUTE_MS;
+/** Faint talk may be a television's, so after this long a message waits only for its next pause. */
+const MESSAGE_WAIT_MS = 3000;
+
+export interface EndedSound {
+  audio: Part;
+  /** The first message that was typed into it. */
+  before?: Part | undefined;
+  /** It has been transcribed already, and had no words. */
+  wordless?: boolean;
+}
 
 interface SegmentListener {
   started(seq: number): void;
-  /** `seq` is the last audible frame. `audio` is missing where declared activity held none. */
-  ended(seq: number, audio: Part | undefined): void;
+  /** `seq` is the last audible frame. `sound` is missing where declared activity held no audio. */
+  ended(seq: number, sound: EndedSound | undefined): void;
   /**
    * A message waits for the open segment, which may be only the room. `audio` is the segment so far.
-   * If it has no words, `cut` ends the segment with that audio, unless it has ended already.
+   * Call `noWords` if its transcript is empty.
    */
-  sampled(audio: Part, cut: () => void): void;
+  sampled(audio: Part, noWords: () => void): void;
 }
 
 type Frame = Sound & { seq: number };
@@ -31,8 +41,8 @@ interface Segment {
   frames: Frame[];
   first: number;
   lengthMs: number;
-  /** How many frames it had when the newest message came. */
-  overtakenAt?: number;
+  /** The messages that were typed into it, each with the segment's length at that moment. */
+  messages: { part: Part; atMs: number }[];
   sampled?: boolean;
 }
 
@@ -64,14 +74,15 @@ export class Segmenter {
 
   /** A message has come during the open segment, which has to be heard first. */
   get overtaken(): boolean {
-    return this.#open?.overtakenAt !== undefined;
+    return this.#open?.messages[0] !== undefined;
   }
 
   /** Faint sound is sampled at once. Plain speech is at the next pause, if it has become faint. */
-  overtake(): void {
-    if (!this.#open) return;
-    this.#open.overtakenAt = this.#open.frames.length;
-    if (!this.speaking) this.#sample(this.#open);
+  overtake(part: Part): void {
+    const open = this.#open;
+    if (!open) return;
+    open.messages.push({ part, atMs: open.lengthMs });
+    if (!this.speaking && !open.sampled) this.#sample(open);
   }
 
   push(input: NumberedInput): void {
@@ -89,7 +100,11 @@ export class Segmenter {
     else if (this.#open) this.#add(frame);
     const open = this.#open;
     if (!open) return;
-    if (this.overtaken && endpointer?.betweenWords && !this.speaking) this.#sample(open);
+    const [message] = open.messages;
+    if (message && endpointer?.betweenWords && !this.speaking) {
+      if (open.lengthMs - message.atMs >= MESSAGE_WAIT_MS) return endpointer.endSegment();
+      if (!open.sampled) this.#sample(open);
+    }
     if (open.lengthMs < MAX_SEGMENT_MS) return;
     if (endpointer) return endpointer.endSegment();
     this.#end();
@@ -97,22 +112,22 @@ export class Segmenter {
   }
 
   #sample(segment: Segment): void {
-    if (segment.sampled) return;
     segment.sampled = true;
-    const count = segment.frames.length;
-    const audio = wavPart(segment.frames);
-    this.#listener.sampled(audio, () => {
+    const { frames, messages, lengthMs: sampledMs } = segment;
+    const count = frames.length;
+    this.#listener.sampled(wavPart(frames), () => {
       if (this.#open !== segment) return;
-      const rest = segment.frames.slice(count);
-      this.#end(rest.length, audio);
+      if (messages.at(-1)!.atMs > sampledMs) return this.#sample(segment);
+      // The endpointer's segment goes on, since the sound has not paused. Its rest is a new one here.
+      const rest = frames.splice(count);
+      this.#end(0, { wordless: true });
       for (const frame of rest) this.#add(frame);
-      if (segment.overtakenAt! > count) this.overtake();
     });
   }
 
   #start(seq: number): Segment {
     if (this.#open) return this.#open;
-    const open = (this.#open = { frames: [], first: seq, lengthMs: 0 });
+    const open = (this.#open = { frames: [], first: seq, lengthMs: 0, messages: [] });
     this.#listener.started(seq);
     return open;
   }
@@ -124,13 +139,14 @@ export class Segmenter {
   }
 
   /** Ends the segment without its last `dropped` frames. */
-  #end(dropped = 0, audio?: Part): void {
+  #end(dropped = 0, known?: Pick<EndedSound, "wordless">): void {
     if (!this.#open) return;
-    const { first, frames: all } = this.#open;
+    const { first, frames: all, messages } = this.#open;
     const frames = all.slice(0, Math.max(1, all.length - dropped));
     const last = Math.max(first, frames.findLast(({ level }) => level !== "silent")?.seq ?? 0);
     this.#open = undefined;
-    this.#listener.ended(last, audio ?? (frames.length > 0 ? wavPart(frames) : undefined));
+    const sound = frames[0] && { audio: wavPart(frames), before: messages[0]?.part, ...known };
+    this.#listener.ended(last, sound);
   }
 }
 

@@ -4,11 +4,13 @@ import type { LinkSetup, NumberedInput, Usage } from "../protocol/model.ts";
 import type { LinkContext } from "./link-emitter.ts";
 import { Answer, BLOCKED } from "./sse-answer.ts";
 import { openStream } from "./sse-client.ts";
-import { Segmenter } from "./sse-segmenter.ts";
+import { type EndedSound, Segmenter } from "./sse-segmenter.ts";
 
 const MAX_TRANSCRIPTIONS = 16;
 /** One sound without words may be a cough. This many in a row are the room. */
 const NOISES_OF_A_NOISY_ROOM = 2;
+/** A room that has made no sound for this long leaves time for an answer, so the count starts again. */
+const QUIET_ROOM_MS = 10_000;
 
 interface Transcript {
   text: string;
@@ -21,7 +23,7 @@ interface SpeechListener {
   /** The caller has marked the start of speech. */
   marked(): void;
   /** A sound is over, and its transcript has been asked for. */
-  ended(audio: Part): void;
+  ended(sound: EndedSound): void;
   /** These come in spoken order. An empty `text` says that the sound had no words. */
   activity(speaking: boolean, seq: number): void;
   transcribed(audio: Part, text: string): void;
@@ -39,26 +41,27 @@ export class Speech {
   readonly #abort = new AbortController();
   /** Settles once all speech so far has been reported. */
   #reported: Promise<void> = Promise.resolve();
-  /** Samples that need no second transcript. */
-  readonly #wordless = new WeakSet<Part>();
   #onEnded: (() => void) | undefined;
   #noises = 0;
+  #endedAt = 0;
 
   constructor(context: LinkContext, setup: LinkSetup, listener: SpeechListener) {
     this.#listener = listener;
     this.#transcribe = (audio) => transcribe(context, setup, audio, this.#abort.signal);
     this.#segmenter = new Segmenter(setup.options, {
       started: (seq) => {
+        if (context.clock.now() - this.#endedAt >= QUIET_ROOM_MS) this.#noises = 0;
         this.#inOrder(() => listener.activity(true, seq));
         if (this.#segmenter.manual) listener.marked();
       },
-      ended: (seq, audio) => {
+      ended: (seq, sound) => {
+        this.#endedAt = context.clock.now();
         this.#inOrder(() => listener.activity(false, seq));
-        if (audio) this.#take(audio);
+        if (sound) this.#take(sound);
         this.#onEnded?.();
       },
-      sampled: (audio, cut) =>
-        void this.#sample(audio, cut).catch((error) => listener.failed(error)),
+      sampled: (audio, noWords) =>
+        void this.#sample(audio, noWords).catch((error) => listener.failed(error)),
     });
   }
 
@@ -78,8 +81,12 @@ export class Speech {
   }
 
   push(input: NumberedInput): void {
-    if (input.type === "text") this.#segmenter.overtake();
-    else this.#segmenter.push(input);
+    this.#segmenter.push(input);
+  }
+
+  /** The caller has typed this, perhaps in the middle of a sound. */
+  overtake(message: Part): void {
+    this.#segmenter.overtake(message);
   }
 
   /** Waits for the transcripts of all plain speech that has begun. */
@@ -98,18 +105,17 @@ export class Speech {
     else this.#reported = this.#reported.then(report);
   }
 
-  async #sample(audio: Part, cut: () => void): Promise<void> {
+  async #sample(audio: Part, noWords: () => void): Promise<void> {
     const { text, usage } = await this.#transcribe(audio);
     if (usage) this.#inOrder(() => this.#listener.usage(usage));
-    if (text) return;
-    this.#wordless.add(audio);
-    cut();
+    if (!text) noWords();
   }
 
-  #take(audio: Part): void {
+  #take(sound: EndedSound): void {
+    const { audio, wordless } = sound;
     if (this.untranscribed.size >= MAX_TRANSCRIPTIONS) return this.#listener.overloaded();
     this.untranscribed.add(audio);
-    const transcript = this.#wordless.has(audio) ? NO_WORDS : this.#transcribe(audio);
+    const transcript = wordless ? NO_WORDS : this.#transcribe(audio);
     this.#reported = Promise.all([transcript, this.#reported]).then(
       ([{ text, usage }]) => {
         this.untranscribed.delete(audio);
@@ -120,7 +126,7 @@ export class Speech {
       },
       (error: unknown) => this.#listener.failed(error),
     );
-    this.#listener.ended(audio);
+    this.#listener.ended(sound);
   }
 }
 

@@ -170,7 +170,7 @@ export class Watchdog {
         turn,
         owed: this.#model === "owing" || !liveness.mayDecline,
         setup: () => conversation.setupFrom(model, { history: forked.rebuild(historyChars) }),
-        // A link that takes the turns itself ends each one, and would answer a prompt after it.
+        // An SSE link always ends its turn, so a prompt would get a second answer.
         overdueMs: traits.listens ? wait!.overdueMs : Infinity,
         callerIsQuiet: () => input.noisy || !input.openSound,
         brief,

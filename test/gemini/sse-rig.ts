@@ -1,7 +1,10 @@
 /** An SSE link whose model counts, or looks two orders up, when it is asked to. */
+import { Buffer } from "node:buffer";
 import type { ModelOptions } from "../../src/protocol/model-options.ts";
 import type { LinkSetup } from "../../src/protocol/model.ts";
-import { defaultScript, type Script, textOf } from "../../src/simulator/index.ts";
+import { defaultScript, type Script, silence, textOf } from "../../src/simulator/index.ts";
+import { steadyNoise } from "../../src/testing/signals.ts";
+import { looped } from "../speech/samples.ts";
 import { DEVELOPER, GET_ORDER, Rig } from "./rig.ts";
 
 export const LONG = "one two three four five six seven eight nine ten eleven twelve";
@@ -27,4 +30,27 @@ export async function start(
   });
   const answers = () => rig.simulator.generations.filter(({ request }) => request.tools);
   return { rig, call, answers, remembered: () => answers().at(-1)?.context.map(textOf) };
+}
+
+export const FAN = steadyNoise(10_000, -36, { kind: "fan" });
+export const KNOCK = steadyNoise(200, -30);
+export const knocking = (ms: number) => looped(Buffer.concat([KNOCK, silence(1200)]), ms);
+
+/** A link that knows those noises, and is sent audio at the pace of a microphone. */
+export async function inRoom() {
+  const started = await start();
+  const { rig, call } = started;
+  rig.simulator.teachNoise(FAN);
+  rig.simulator.teachNoise(KNOCK);
+  // The SDK is loaded by then, so that only the virtual clock counts.
+  call.type("hi");
+  await call.next("turnComplete");
+  call.events.length = 0;
+  const stream = async (pcm: Uint8Array) => {
+    for (let at = 0; at < pcm.length; at += 3200) {
+      call.play(pcm.subarray(at, at + 3200));
+      await rig.clock.advance(100);
+    }
+  };
+  return { ...started, stream };
 }

@@ -9,29 +9,11 @@ import {
   realUtterances,
   spokenAt,
 } from "../speech/samples.ts";
-import { LONG, start } from "./sse-rig.ts";
+import { FAN, inRoom, knocking, KNOCK, LONG } from "./sse-rig.ts";
 
 describe("in a real room", () => {
-  const FAN = steadyNoise(10_000, -36, { kind: "fan" });
+  const HISS = steadyNoise(12_000, -66);
   const WHISPER = atLevel(speak("too soft to detect"), -66);
-
-  async function inRoom() {
-    const started = await start();
-    const { rig, call } = started;
-    rig.simulator.teachNoise(FAN);
-    rig.simulator.teach("whispered", WHISPER);
-    // The SDK is loaded by then, so that only the virtual clock counts.
-    call.type("hi");
-    await call.next("turnComplete");
-    call.events.length = 0;
-    const stream = async (pcm: Uint8Array) => {
-      for (let at = 0; at < pcm.length; at += 3200) {
-        call.play(pcm.subarray(at, at + 3200));
-        await rig.clock.advance(100);
-      }
-    };
-    return { ...started, stream };
-  }
 
   test.each([
     [
@@ -49,7 +31,8 @@ describe("in a real room", () => {
   });
 
   test("speech that the detector missed goes in with the next segment", async () => {
-    const { call, stream, answers } = await inRoom();
+    const { rig, call, stream, answers } = await inRoom();
+    rig.simulator.teach("whispered", WHISPER);
     await stream(Buffer.concat([WHISPER, silence(60_000), speak("aloud"), silence(2000)]));
     expect(call.text("inputTranscript")).toBe("whispered aloud");
     const [audio] = answers().at(-1)!.request.contents.at(-1)!.parts;
@@ -57,7 +40,8 @@ describe("in a real room", () => {
   });
 
   test("the end of audio has missed speech transcribed, and names its last frame", async () => {
-    const { call, stream } = await inRoom();
+    const { rig, call, stream } = await inRoom();
+    rig.simulator.teach("whispered", WHISPER);
     await stream(WHISPER);
     const last = call.seq;
     call.signal("audioStreamEnd");
@@ -84,54 +68,34 @@ describe("in a real room", () => {
     expect(remembered()).toEqual(["hi", "You said: hi", "hello"]);
   });
 
-  test("speech after a typed message is not cut when the room has been learnt", async () => {
-    const { call, stream } = await inRoom();
-    // The microphone opens on a fan, which passes for speech during its first second.
-    await stream(FAN.subarray(0, 25_600));
-    call.type("typed");
-    await stream(mix(Buffer.concat([atLevel(speak("hello there"), -26), silence(4000)]), FAN));
-    expect(call.all("inputTranscript").map(({ text }) => text)).toEqual(["hello there"]);
-    expect(call.all("generationComplete")).toHaveLength(1);
-  });
+  test.each([480, 580, 680, 780, 880])(
+    "a soft onset %i ms into a pause stays with its word",
+    async (pauseMs) => {
+      const { rig, call, stream } = await inRoom();
+      const word = Buffer.concat([atLevel(speak("do "), -66), atLevel(speak("not cancel"), -26)]);
+      const sound = mix(
+        Buffer.concat([silence(3000), KNOCK, silence(pauseMs), word, silence(2000)]),
+        HISS,
+      );
+      const from = 3200 + pauseMs;
+      rig.simulator.teach("do not cancel", sound, [[from, from + word.length / 32]]);
+      await stream(sound);
+      expect(call.text("inputTranscript")).toBe("do not cancel");
+    },
+  );
 
-  test("soft speech that a message is typed into is heard whole", async () => {
-    const { call, stream } = await inRoom();
-    const voice = atLevel(speak("where is my order"), -26);
-    const sound = mix(Buffer.concat([silence(3000), voice, silence(3000)]), FAN);
-    await stream(sound.subarray(0, 108_800));
-    call.type("1001");
-    await stream(sound.subarray(108_800));
-    expect(call.text("inputTranscript")).toBe("where is my order");
-    expect(call.all("generationComplete")).toHaveLength(1);
-  });
-
-  test("a message is answered while a noise before it is being transcribed", async () => {
+  test("a soft word just before the end of a pause stays with its sentence", async () => {
     const { rig, call, stream } = await inRoom();
-    rig.simulator.switches.replyDelayMs = 2000;
-    await stream(FAN.subarray(0, 48_000));
-    call.type("hello");
-    await stream(FAN.subarray(48_000, 160_000));
-    expect(call.text("outputTranscript")).toBe("You said: hello");
-  });
-
-  test("a soft onset in the last moment of a pause stays with its word", async () => {
-    const { rig, call, stream } = await inRoom();
-    const knock = steadyNoise(200, -30);
-    const word = Buffer.concat([atLevel(speak("do "), -66), atLevel(speak("not cancel"), -26)]);
-    rig.simulator.teachNoise(knock);
-    rig.simulator.teach("do not cancel", word);
-    await stream(Buffer.concat([knock, silence(580), word, silence(2000)]));
-    expect(call.all("inputTranscript").map(({ text }) => text)).toEqual(["", "do not cancel"]);
-  });
-
-  test("a message typed as the microphone opens on music is answered at its next pause", async () => {
-    const { rig, call, stream } = await inRoom();
-    const music = looped(Buffer.concat([steadyNoise(200, -35), steadyNoise(400, -50)]), 3000);
-    rig.simulator.teachNoise(music);
-    await stream(music.subarray(0, 16_000));
-    call.type("typed");
-    await stream(music.subarray(16_000));
-    expect(call.text("outputTranscript")).toBe("You said: typed");
+    const [first, last] = [atLevel(speak("cancel it"), -26), atLevel(speak("not"), -66)];
+    const voice = Buffer.concat([silence(3000), first, silence(560), last]);
+    const sound = mix(Buffer.concat([voice, silence(3000)]), HISS);
+    const end = voice.length / 32;
+    rig.simulator.teach("cancel not", sound, [
+      [3000, 3000 + first.length / 32],
+      [end - last.length / 32, end],
+    ]);
+    await stream(sound);
+    expect(call.text("outputTranscript")).toBe("You said: cancel not");
   });
 
   test("an answer that noise cut off is given again", async () => {
@@ -146,12 +110,8 @@ describe("in a real room", () => {
   });
 
   describe("an answer that knocking keeps cutting off", () => {
-    const KNOCK = steadyNoise(200, -30);
-    const knocking = (ms: number) => looped(Buffer.concat([KNOCK, silence(1200)]), ms);
-
     async function slowAnswer(question = "hello") {
       const room = await inRoom();
-      room.rig.simulator.teachNoise(KNOCK);
       room.rig.simulator.switches.replyDelayMs = 2500;
       room.call.type(question);
       return room;
@@ -184,6 +144,19 @@ describe("in a real room", () => {
       await stream(Buffer.concat([speak("wait"), silence(4000)]));
       expect(call.text("outputTranscript")).toBe("You said: hello wait");
     });
+  });
+
+  test.each([
+    ["the room has been quiet", silence(12_000)],
+    ["the caller has spoken", Buffer.concat([speak("hello"), silence(2000)])],
+  ])("speech stops an answer at once again when %s since the knocking", async (_, since) => {
+    const { rig, call, stream } = await inRoom();
+    await stream(Buffer.concat([knocking(2800), since]));
+    call.events.length = 0;
+    rig.simulator.switches.replyDelayMs = 1000;
+    call.type("count");
+    await stream(Buffer.concat([silence(300), speak("no, wait! ".repeat(6))]));
+    expect(call.text("outputTranscript")).toBe("");
   });
 
   test("no later sound is reported while a transcript hangs, so that the link seems dead", async () => {

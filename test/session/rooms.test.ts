@@ -107,6 +107,18 @@ test("over SSE, noise is transcribed once, on one link", async () => {
   expect(tokens).toBeLessThan(80 * 32);
 });
 
+test("over SSE, speech that a message is typed into is answered across a crash", async () => {
+  const scene = await new Scene().start({ config: { streamingMode: "sse" } });
+  const knock = Buffer.concat([steadyNoise(200, -30), silence(1200)]);
+  scene.world.simulator.teachNoise(knock);
+  await scene.stream(Buffer.concat([knock, knock, speak("where is")]));
+  scene.call.sendText("1001");
+  await scene.stream(Buffer.concat([speak(" my order"), silence(1000)]));
+  scene.crash();
+  await scene.stream(silence(5000));
+  expect(scene.said("agent")).toEqual([expect.stringContaining("where is my order 1001")]);
+});
+
 test("over SSE, an interruption whose transcript stalls is not released as noise", async () => {
   const scene = await new Scene().start({ config: { streamingMode: "sse" } });
   await scene.speak("first");
