@@ -19,7 +19,7 @@ const LONG_SEGMENT_MS = 15_000;
 /** Faint sound may also be a sentence that trails off, so it has to last this much over a pause. */
 const FAINT_EXTRA_MS = 1800;
 const BETWEEN_WORDS_MS = 300;
-/** A word can begin this long before the detector finds it. An audible pause is that much longer. */
+/** A word can begin this long before the detector finds it, so the end of a pause leads the next segment. */
 const SOFT_ONSET_MS = 200;
 /** Faint clicks each keep some silence around them, so the whole is bounded too. */
 const MAX_HELD_MS = 2 * HELD_BACKGROUND_MS;
@@ -119,7 +119,7 @@ export class Endpointer<Frame extends Sound> {
     if (!faint) return false;
     const masked = segment.peak < threshold * MASKED_OVER_THRESHOLD;
     const maskedMs = masked && segment.lengthMs < LONG_SEGMENT_MS ? MASKED_EXTRA_MS : 0;
-    // The tail goes to the next segment, so the pause has to be whole without it.
+    // The tail goes to the next segment, so it does not count towards this one's pause.
     const tailMs = segment.tail.reduce((sum, it) => sum + lengthMs(it), 0);
     if (Math.max(segment.silentMs, quietMs - maskedMs - tailMs) >= this.#silenceMs) return true;
     return segment.faintMs >= this.#silenceMs + FAINT_EXTRA_MS && this.betweenWords;

@@ -48,7 +48,7 @@ type Chunks = ReturnType<typeof openStream>;
 /** The first request of a turn that has not started. It is good if `parts` are what then waits. */
 interface Prefetch {
   parts: Part[];
-  /** It takes any sound for noise, so a new sound is no reason to replace it. */
+  /** Made for a typed message, on the guess that the sound before it has no words. */
   forMessage: boolean;
   picture: Part | undefined;
   abort: AbortController;
@@ -61,6 +61,8 @@ interface Turn {
   shown: boolean;
   /** Until then, news of input that it does not answer waits, or it would seem to. */
   laterInput: LinkEvent[];
+  /** It gives an answer again, after a sound with no words cut that answer off. */
+  repeated: boolean;
   /** While generating. */
   answer?: Answer;
   /** While awaiting answers. */
@@ -94,6 +96,8 @@ export class SseLink implements ModelLink {
     });
     this.#speech = new Speech(context, setup, {
       marked: () => this.#interrupt(),
+      repeating: () => this.#turn?.repeated ?? this.#cut !== undefined,
+      hasWords: () => this.#dropPrefetch(),
       ended: (sound) => this.#takeSound(sound),
       activity: (speaking, seq) => this.#emitInput({ type: "activity", speaking, seq }),
       transcribed: (audio, text) => this.#takeTranscript(audio, text),
@@ -164,6 +168,7 @@ export class SseLink implements ModelLink {
       // Only silent notes wait, as from a tool that streams to an idle caller. The oldest gives way.
       this.#waiting.shift();
     }
+    // No turn starts while a message waits for its sound, so `before` is still here.
     this.#waiting.splice(before ? this.#waiting.indexOf(before) : Infinity, 0, part);
     this.#replyOwed ||= reply;
     this.#startTurn();
@@ -229,7 +234,7 @@ export class SseLink implements ModelLink {
     if (this.#replyOwed) return this.#answerWaiting(this.#waiting.length - later.length);
     this.#cut = undefined;
     this.#dropPrefetch();
-    this.#beginTurn(new AbortController());
+    this.#beginTurn({ abort: new AbortController(), repeated: true });
   }
 
   #answerWaiting(count: number): void {
@@ -246,11 +251,11 @@ export class SseLink implements ModelLink {
     this.#replyOwed = false;
     this.#contents.compact();
     this.#contents.add("user", picture ? [picture, ...parts] : parts);
-    this.#beginTurn(abort, prefetch?.chunks);
+    this.#beginTurn({ abort, repeated: false }, prefetch?.chunks);
   }
 
-  #beginTurn(abort: AbortController, chunks?: Chunks): void {
-    this.#turn = { abort, shown: false, laterInput: [], calls: [] };
+  #beginTurn(turn: Pick<Turn, "abort" | "repeated">, chunks?: Chunks): void {
+    this.#turn = { ...turn, shown: false, laterInput: [], calls: [] };
     this.#generate(this.#turn, chunks);
   }
 

@@ -12,15 +12,13 @@ import { MINUTE_MS } from "../protocol/time.ts";
 const SILENCE_MS = 700;
 /** Longer speech goes on in a new segment, so memory stays bounded. */
 const MAX_SEGMENT_MS = MINUTE_MS;
-/** Faint talk may be a television's, so after this long a message waits only for its next pause. */
-const MESSAGE_WAIT_MS = 3000;
 
 export interface EndedSound {
   audio: Part;
   /** The first message that was typed into it. */
   before?: Part | undefined;
   /** It has been transcribed already, and had no words. */
-  wordless?: boolean;
+  wordless: boolean;
 }
 
 interface SegmentListener {
@@ -41,8 +39,8 @@ interface Segment {
   frames: Frame[];
   first: number;
   lengthMs: number;
-  /** The messages that were typed into it, each with the segment's length at that moment. */
-  messages: { part: Part; atMs: number }[];
+  /** The first message that was typed into it, and how many frames it had when the last one came. */
+  typed?: { first: Part; lastAfter: number };
   sampled?: boolean;
 }
 
@@ -74,15 +72,15 @@ export class Segmenter {
 
   /** A message has come during the open segment, which has to be heard first. */
   get overtaken(): boolean {
-    return this.#open?.messages[0] !== undefined;
+    return this.#open?.typed !== undefined;
   }
 
   /** Faint sound is sampled at once. Plain speech is at the next pause, if it has become faint. */
   overtake(part: Part): void {
     const open = this.#open;
     if (!open) return;
-    open.messages.push({ part, atMs: open.lengthMs });
-    if (!this.speaking && !open.sampled) this.#sample(open);
+    open.typed = { first: open.typed?.first ?? part, lastAfter: open.frames.length };
+    if (!this.speaking) this.#sample(open);
   }
 
   push(input: NumberedInput): void {
@@ -100,11 +98,7 @@ export class Segmenter {
     else if (this.#open) this.#add(frame);
     const open = this.#open;
     if (!open) return;
-    const [message] = open.messages;
-    if (message && endpointer?.betweenWords && !this.speaking) {
-      if (open.lengthMs - message.atMs >= MESSAGE_WAIT_MS) return endpointer.endSegment();
-      if (!open.sampled) this.#sample(open);
-    }
+    if (open.typed && endpointer?.betweenWords && !this.speaking) this.#sample(open);
     if (open.lengthMs < MAX_SEGMENT_MS) return;
     if (endpointer) return endpointer.endSegment();
     this.#end();
@@ -112,22 +106,24 @@ export class Segmenter {
   }
 
   #sample(segment: Segment): void {
+    if (segment.sampled) return;
     segment.sampled = true;
-    const { frames, messages, lengthMs: sampledMs } = segment;
+    const { frames } = segment;
     const count = frames.length;
     this.#listener.sampled(wavPart(frames), () => {
       if (this.#open !== segment) return;
-      if (messages.at(-1)!.atMs > sampledMs) return this.#sample(segment);
+      // A newer message waits for more than this sample, so another is taken at the next pause.
+      if (segment.typed!.lastAfter > count) return void (segment.sampled = false);
       // The endpointer's segment goes on, since the sound has not paused. Its rest is a new one here.
       const rest = frames.splice(count);
-      this.#end(0, { wordless: true });
+      this.#end(0, true);
       for (const frame of rest) this.#add(frame);
     });
   }
 
   #start(seq: number): Segment {
     if (this.#open) return this.#open;
-    const open = (this.#open = { frames: [], first: seq, lengthMs: 0, messages: [] });
+    const open = (this.#open = { frames: [], first: seq, lengthMs: 0 });
     this.#listener.started(seq);
     return open;
   }
@@ -139,13 +135,13 @@ export class Segmenter {
   }
 
   /** Ends the segment without its last `dropped` frames. */
-  #end(dropped = 0, known?: Pick<EndedSound, "wordless">): void {
+  #end(dropped = 0, wordless = false): void {
     if (!this.#open) return;
-    const { first, frames: all, messages } = this.#open;
+    const { first, frames: all, typed } = this.#open;
     const frames = all.slice(0, Math.max(1, all.length - dropped));
     const last = Math.max(first, frames.findLast(({ level }) => level !== "silent")?.seq ?? 0);
     this.#open = undefined;
-    const sound = frames[0] && { audio: wavPart(frames), before: messages[0]?.part, ...known };
+    const sound = frames[0] && { audio: wavPart(frames), before: typed?.first, wordless };
     this.#listener.ended(last, sound);
   }
 }

@@ -9,7 +9,7 @@ import { type EndedSound, Segmenter } from "./sse-segmenter.ts";
 const MAX_TRANSCRIPTIONS = 16;
 /** One sound without words may be a cough. This many in a row are the room. */
 const NOISES_OF_A_NOISY_ROOM = 2;
-/** A room that has made no sound for this long leaves time for an answer, so the count starts again. */
+/** The count starts again after this long without a sound, unless noise is holding an answer up. */
 const QUIET_ROOM_MS = 10_000;
 
 interface Transcript {
@@ -22,6 +22,10 @@ const NO_WORDS: Transcript = { text: "" };
 interface SpeechListener {
   /** The caller has marked the start of speech. */
   marked(): void;
+  /** Whether an answer that noise cut off is being given again, or waits to be. */
+  repeating(): boolean;
+  /** The sound that a message waits for has turned out to be speech. */
+  hasWords(): void;
   /** A sound is over, and its transcript has been asked for. */
   ended(sound: EndedSound): void;
   /** These come in spoken order. An empty `text` says that the sound had no words. */
@@ -50,7 +54,8 @@ export class Speech {
     this.#transcribe = (audio) => transcribe(context, setup, audio, this.#abort.signal);
     this.#segmenter = new Segmenter(setup.options, {
       started: (seq) => {
-        if (context.clock.now() - this.#endedAt >= QUIET_ROOM_MS) this.#noises = 0;
+        const wasQuiet = context.clock.now() - this.#endedAt >= QUIET_ROOM_MS;
+        if (wasQuiet && !listener.repeating()) this.#noises = 0;
         this.#inOrder(() => listener.activity(true, seq));
         if (this.#segmenter.manual) listener.marked();
       },
@@ -109,6 +114,7 @@ export class Speech {
     const { text, usage } = await this.#transcribe(audio);
     if (usage) this.#inOrder(() => this.#listener.usage(usage));
     if (!text) noWords();
+    else if (this.overtaken) this.#listener.hasWords();
   }
 
   #take(sound: EndedSound): void {

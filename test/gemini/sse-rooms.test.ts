@@ -123,6 +123,13 @@ describe("in a real room", () => {
       expect(call.text("outputTranscript")).toBe("You said: hello");
     });
 
+    test("is given although it takes longer than the quiet between two knocks", async () => {
+      const { rig, call, stream } = await slowAnswer();
+      rig.simulator.switches.replyDelayMs = 13_000;
+      await stream(looped(Buffer.concat([KNOCK, silence(12_000)]), 60_000));
+      expect(call.text("outputTranscript")).toBe("You said: hello");
+    });
+
     test("calls its tools although the knocking goes on", async () => {
       const { call, stream } = await slowAnswer("orders");
       await stream(knocking(14_000));

@@ -72,6 +72,19 @@ describe("a faint sound that a message is typed into, and that had no words unti
     expect(room.call.text("outputTranscript")).toBe("You said: hello");
   });
 
+  test("keeps the start of a word that comes just as its transcript does", async () => {
+    const room = await slowRoom();
+    const hum = steadyNoise(1300, -29, { seed: 3 });
+    const words = atLevel(speak("do not cancel it, I have changed my mind"), -8);
+    const late = overFan(silence(3000), hum, words, silence(8000));
+    // A model hears no word in the first 240 ms alone.
+    room.rig.simulator.teach("do not", late, [[4540, 4300 + words.length / BYTES_PER_MS]]);
+    await typeInto(room, late, [3400, "hello"], [3700, "1001"]);
+    const [audio] = room.answers().at(-1)!.request.contents.at(-1)!.parts;
+    const start = late.subarray(4300 * BYTES_PER_MS, 4540 * BYTES_PER_MS);
+    expect(audio!.inlineData!.data.includes(Buffer.from(start))).toBe(true);
+  });
+
   test("is heard before a second message", async () => {
     const room = await slowRoom();
     await typeInto(room, sound, [3400, "hello"], [4000, "1001"]);
@@ -79,12 +92,23 @@ describe("a faint sound that a message is typed into, and that had no words unti
   });
 });
 
-test("faint talk that goes on holds a message up for a few seconds only", async () => {
+test("a message waits for a soft caller who goes on through short pauses", async () => {
   const room = await inRoom();
-  const phrases = Array.from({ length: 20 }, () => [soft("the weather today"), silence(400)]);
-  const talk = overFan(silence(3000), ...phrases.flat());
-  await typeInto(room, talk.subarray(0, 9000 * BYTES_PER_MS), [3400, "1001"]);
-  expect(room.call.text("outputTranscript")).toMatch(/^You said: the weather.* 1001$/);
+  const phrases = Array.from({ length: 5 }, () => [soft("cancel my order "), silence(400)]);
+  const sound = overFan(silence(3000), ...phrases.flat(), soft("but not yet"), silence(3000));
+  await typeInto(room, sound, [3400, "1001"]);
+  expect(room.call.text("outputTranscript")).toMatch(/^You said: cancel .* but not yet 1001$/);
+  expect(room.call.all("turnComplete")).toHaveLength(1);
+});
+
+test("the answer to soft speech and a message is requested beside the transcript", async () => {
+  const room = await inRoom();
+  room.rig.simulator.switches.replyDelayMs = 1500;
+  await typeInto(room, overFan(silence(3000), soft("where is my order"), silence(3800)), [
+    3400,
+    "1001",
+  ]);
+  expect(room.call.text("outputTranscript")).toBe("You said: where is my order 1001");
 });
 
 test("speech after a typed message is not cut when the room has been learnt", async () => {
