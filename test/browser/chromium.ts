@@ -43,18 +43,22 @@ export async function launch(rateHz: number, sentence: string): Promise<Chromium
       await context.addInitScript(installProbe, rateHz);
       const page = await context.newPage();
       const faults: string[] = [];
+      let underran = false;
       onTestFinished(async ({ task }) => {
+        const failed = task.result?.state === "fail";
         // The assertion alone seldom says how far the call had got.
-        if (task.result?.state === "fail") console.error(await page.locator("body").innerText());
+        if (failed) console.error(await page.locator("body").innerText());
         await context.close();
         expect(faults).toEqual([]);
+        // The page was given damaged speech. `vitest.config.ts` retries on this error alone.
+        if (failed && underran) throw new Error("Chromium's microphone underran.");
       });
       context.setDefaultTimeout(WAIT.timeout);
       context.on("weberror", (error) => faults.push(String(error.error())));
-      context.on(
-        "console",
-        (line) => /Security Policy/.test(line.text()) && faults.push(line.text()),
-      );
+      context.on("console", (line) => {
+        if (/Security Policy/.test(line.text())) faults.push(line.text());
+        underran ||= line.text() === "microphone underrun";
+      });
       await page.goto(url);
       return page;
     },

@@ -40,6 +40,16 @@ export function installProbe(sampleRate: number): void {
     }
   };
 
+  // Now and then, Chromium's microphone runs late and puts 10 ms of zeros in the middle of a word.
+  let zeros = 0;
+  const reportUnderruns = (samples: Float32Array) => {
+    for (const sample of samples) {
+      const brief = zeros > sampleRate / 200 && zeros < sampleRate / 10;
+      if (sample !== 0 && brief && probe.voicedFrames > 0) console.warn("microphone underrun");
+      zeros = sample === 0 ? zeros + 1 : 0;
+    }
+  };
+
   globalThis.AudioWorkletNode = class extends AudioWorkletNode {
     constructor(...args: ConstructorParameters<typeof AudioWorkletNode>) {
       super(...args);
@@ -48,6 +58,7 @@ export function installProbe(sampleRate: number): void {
         const voiced = data.some((sample) => Math.abs(sample) > 0.05);
         probe.voicedFrames += Number(voiced);
         probe.quietFrames = voiced ? 0 : probe.quietFrames + 1;
+        reportUnderruns(data);
       });
     }
   };
