@@ -110,13 +110,14 @@ export class Segmenter {
     segment.sampled = true;
     const { frames } = segment;
     const count = frames.length;
-    this.#listener.sampled(wavPart(frames), () => {
+    const audio = wavPart(frames);
+    this.#listener.sampled(audio, () => {
       if (this.#open !== segment) return;
       // A newer message waits for more than this sample, so another is taken at the next pause.
       if (segment.typed!.lastAfter > count) return void (segment.sampled = false);
       // The endpointer's segment goes on, since the sound has not paused. Its rest is a new one here.
       const rest = frames.splice(count);
-      this.#end(0, true);
+      this.#end(0, audio);
       for (const frame of rest) this.#add(frame);
     });
   }
@@ -134,14 +135,18 @@ export class Segmenter {
     if (frame.seq >= open.first) open.lengthMs += lengthMs(frame);
   }
 
-  /** Ends the segment without its last `dropped` frames. */
-  #end(dropped = 0, wordless = false): void {
+  /** Ends the segment without its last `dropped` frames. `noise` is its audio, if that had no words. */
+  #end(dropped = 0, noise?: Part): void {
     if (!this.#open) return;
     const { first, frames: all, typed } = this.#open;
     const frames = all.slice(0, Math.max(1, all.length - dropped));
     const last = Math.max(first, frames.findLast(({ level }) => level !== "silent")?.seq ?? 0);
     this.#open = undefined;
-    const sound = frames[0] && { audio: wavPart(frames), before: typed?.first, wordless };
+    const sound = frames[0] && {
+      audio: noise ?? wavPart(frames),
+      before: typed?.first,
+      wordless: !!noise,
+    };
     this.#listener.ended(last, sound);
   }
 }
