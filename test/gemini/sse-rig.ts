@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import type { ModelOptions } from "../../src/protocol/model-options.ts";
 import type { LinkSetup } from "../../src/protocol/model.ts";
 import { defaultScript, type Script, silence, textOf } from "../../src/simulator/index.ts";
+import { framesOf } from "../../src/testing/caller/frames.ts";
 import { steadyNoise } from "../../src/testing/signals.ts";
 import { looped } from "../speech/samples.ts";
 import { DEVELOPER, GET_ORDER, Rig } from "./rig.ts";
@@ -47,8 +48,8 @@ export async function inRoom() {
   await call.next("turnComplete");
   call.events.length = 0;
   const stream = async (pcm: Uint8Array) => {
-    for (let at = 0; at < pcm.length; at += 3200) {
-      call.play(pcm.subarray(at, at + 3200));
+    for (const frame of framesOf(pcm, 100)) {
+      call.play(frame);
       await rig.clock.advance(100);
     }
   };

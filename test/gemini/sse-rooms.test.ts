@@ -1,5 +1,6 @@
 /** How an SSE link finds the ends of speech in noise. */
 import { describe, expect, test } from "vitest";
+import { durationMs, INPUT_RATE } from "../../src/audio/pcm.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { atLevel, mix, steadyNoise } from "../../src/testing/signals.ts";
 import {
@@ -78,9 +79,13 @@ describe("in a real room", () => {
         HISS,
       );
       const from = 3200 + pauseMs;
-      rig.simulator.teach("do not cancel", sound, [[from, from + word.length / 32]]);
+      rig.simulator.teach("do not cancel", sound, [
+        [from, from + durationMs(word.length, INPUT_RATE)],
+      ]);
       await stream(sound);
-      expect(call.text("inputTranscript")).toBe("do not cancel");
+      // The knock is a sound with no words, unless the word follows it within one pause.
+      const transcripts = call.all("inputTranscript").flatMap(({ text }) => text || []);
+      expect(transcripts).toEqual(["do not cancel"]);
     },
   );
 
@@ -89,10 +94,10 @@ describe("in a real room", () => {
     const [first, last] = [atLevel(speak("cancel it"), -26), atLevel(speak("not"), -66)];
     const voice = Buffer.concat([silence(3000), first, silence(560), last]);
     const sound = mix(Buffer.concat([voice, silence(3000)]), HISS);
-    const end = voice.length / 32;
+    const end = durationMs(voice.length, INPUT_RATE);
     rig.simulator.teach("cancel not", sound, [
-      [3000, 3000 + first.length / 32],
-      [end - last.length / 32, end],
+      [3000, 3000 + durationMs(first.length, INPUT_RATE)],
+      [end - durationMs(last.length, INPUT_RATE), end],
     ]);
     await stream(sound);
     expect(call.text("outputTranscript")).toBe("You said: cancel not");

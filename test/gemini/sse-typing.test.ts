@@ -1,11 +1,11 @@
 /** How an SSE link orders a typed message and the sound that it is typed into. */
 import { describe, expect, test } from "vitest";
+import { durationMs, INPUT_RATE } from "../../src/audio/pcm.ts";
 import { silence, speak } from "../../src/simulator/index.ts";
 import { atLevel, mix, steadyNoise } from "../../src/testing/signals.ts";
-import { looped } from "../speech/samples.ts";
+import { bytesIn, looped } from "../speech/samples.ts";
 import { FAN, inRoom, knocking } from "./sse-rig.ts";
 
-const BYTES_PER_MS = 32;
 const overFan = (...pieces: Uint8Array[]) => mix(Buffer.concat(pieces), looped(FAN, 30_000));
 const soft = (words: string) => atLevel(speak(words), -26);
 
@@ -19,7 +19,7 @@ async function typeInto(
 ) {
   let sent = 0;
   for (const [ms, text] of messages) {
-    await stream(sound.subarray(sent, (sent = ms * BYTES_PER_MS)));
+    await stream(sound.subarray(sent, (sent = bytesIn(ms))));
     call.type(text);
   }
   await stream(sound.subarray(sent));
@@ -36,7 +36,9 @@ describe.each([
     const room = await inRoom();
     await room.stream(before);
     await typeInto(room, sound, [3400, "1001"]);
+    expect(room.call.text("inputTranscript")).toBe("where is my order");
     expect(room.call.text("outputTranscript")).toBe("You said: where is my order 1001");
+    expect(room.call.all("generationComplete")).toHaveLength(1);
   });
 
   test("a message waits for the transcript of speech that has ended", async () => {
@@ -78,10 +80,10 @@ describe("a faint sound that a message is typed into, and that had no words unti
     const words = atLevel(speak("do not cancel it, I have changed my mind"), -8);
     const late = overFan(silence(3000), hum, words, silence(8000));
     // A model hears no word in the first 240 ms alone.
-    room.rig.simulator.teach("do not", late, [[4540, 4300 + words.length / BYTES_PER_MS]]);
+    room.rig.simulator.teach("do not", late, [[4540, 4300 + durationMs(words.length, INPUT_RATE)]]);
     await typeInto(room, late, [3400, "hello"], [3700, "1001"]);
     const [audio] = room.answers().at(-1)!.request.contents.at(-1)!.parts;
-    const start = late.subarray(4300 * BYTES_PER_MS, 4540 * BYTES_PER_MS);
+    const start = late.subarray(bytesIn(4300), bytesIn(4540));
     expect(audio!.inlineData!.data.includes(Buffer.from(start))).toBe(true);
   });
 
